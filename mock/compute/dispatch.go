@@ -1,0 +1,61 @@
+// Package compute runs compiled GPU kernels on the CPU.
+package compute
+
+import (
+	"sync/atomic"
+
+	"github.com/hsasan/hsasan/mock/isa"
+)
+
+// Address is a GPU virtual address.
+type Address uint64
+
+// The flat-address windows onto LDS and scratch, each 4 GiB long.
+const (
+	LDSAperture     Address = 1 << 48
+	ScratchAperture Address = 2 << 48
+)
+
+// Mapping is a run of GPU addresses backed by contiguous memory of this process.
+type Mapping struct {
+	Start, End Address
+	Host       uintptr // where the byte at Start is
+	Writable   bool
+}
+
+// PageTable translates one GPU's addresses. It is safe for concurrent use.
+type PageTable interface {
+	// Lookup returns the mapping that holds addr.
+	Lookup(addr Address) (Mapping, bool)
+	// Epoch changes whenever an earlier answer of Lookup may have become wrong.
+	Epoch() uint64
+}
+
+// Dispatch is one kernel launch, as an AQL packet describes it.
+type Dispatch struct {
+	Arch isa.Arch
+	GPU  int // counted from 0
+
+	Packet Address // the AQL packet, readable by the kernel until it ends
+	Queue  Address // the amd_queue_t
+	ID     uint64  // the packet's index in its queue
+
+	KernelObject Address // the kernel descriptor
+	Kernarg      Address
+	Grid         [3]uint32 // in work-items
+	Workgroup    [3]uint32
+	LDSSize      uint32 // bytes for each workgroup, static and dynamic
+	ScratchSize  uint32 // bytes for each work-item
+
+	// Cooperative asks that all workgroups be resident at once.
+	Cooperative bool
+
+	Pages PageTable
+	// Checker is nil to act as hardware does, which notices page faults only.
+	Checker Checker
+	// Interrupt is called when a wave raises a signal event, as hostcall does.
+	Interrupt func(event uint32)
+
+	// Finished counts the workgroups that have ended.
+	Finished atomic.Uint64
+}
