@@ -1,0 +1,23 @@
+#!/bin/sh
+# Usage: scripts/build.sh [OUTPUT_DIRECTORY]
+# Builds libhsasan.so and hsasan, into build/ unless told otherwise.
+set -eu
+
+root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+mkdir -p -- "${1:-$root/build}"
+out=$(CDPATH='' cd -- "${1:-$root/build}" && pwd)
+cd "$root"
+
+# Go's cache does not see the linker's input files, so their checksum joins the flags.
+checksum=$(cat cbridge/defer.ld cbridge/exports.map | cksum | tr ' ' -)
+
+# The linker runs in a temporary directory, so it needs absolute paths.
+linker="-T \"$root/cbridge/defer.ld\" -Xlinker \"--version-script=$root/cbridge/exports.map\""
+linker="$linker -Wl,-z,nodelete -Wl,-Bsymbolic-functions"
+
+CGO_ENABLED=1 go build -trimpath -buildvcs=false -buildmode=c-shared -o "$out/libhsasan.so" \
+	-ldflags "-X runtime.godebugDefault=asyncpreemptoff=1 -X main.linkerInputs=$checksum -extldflags '$linker'" \
+	./cbridge
+rm -f "$out/libhsasan.h"
+
+go build -trimpath -buildvcs=false -o "$out/hsasan" ./cmd/hsasan
