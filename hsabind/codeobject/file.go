@@ -1,0 +1,191 @@
+package codeobject
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+)
+
+// ErrUnknownFormat is for a file that cannot hold code objects, such as a script.
+var ErrUnknownFormat = errors.New("not an ELF file or an offload bundle")
+
+// Entry is a code object in a file.
+type Entry struct {
+	Path   string
+	Target Target
+	Size   uint64
+	// Bundle is the file offset of the bundle that holds the entry, or of the entry itself if
+	// it is bare. A runtime loads one entry of each bundle.
+	Bundle uint64
+
+	offset     uint64 // in the file, or in the decompressed bundle
+	compressed *stream
+}
+
+// Compressed reports whether the entry is in a compressed bundle.
+func (e Entry) Compressed() bool { return e.compressed != nil }
+
+// Bytes reads the code object, for Parse.
+func (e Entry) Bytes() ([]byte, error) {
+	file, _, err := openRegular(e.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := e.read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: code for %s at %#x: %w", e.Path, e.Target, e.Bundle, err)
+	}
+	return data, nil
+}
+
+func (e Entry) read(file io.ReaderAt) ([]byte, error) {
+	if e.compressed == nil {
+		data := make([]byte, e.Size)
+		return data, readFull(window(file, e.offset, e.Size), data)
+	}
+	plain, err := e.compressed.open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer plain.Close()
+	var data bytes.Buffer // grows with what is really there, whatever the table says
+	if _, err = io.CopyN(io.Discard, plain, int64(e.offset)); err == nil {
+		_, err = io.CopyN(&data, plain, int64(e.Size))
+	}
+	return data.Bytes(), err
+}
+
+// InFile lists the code objects of a program, library, object file, offload bundle or code
+// object, reading only their tables. After an error it still returns those that it had found.
+func InFile(path string) ([]Entry, error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	entries, err := list(file, size)
+	for i := range entries {
+		entries[i].Path = path
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return entries, err
+}
+
+// InProgram lists the code objects of a program and of the libraries that it is linked with.
+// A file that cannot be read adds to the error, and does not hide the others' entries.
+func InProgram(path string, getenv func(string) string) ([]Entry, error) {
+	entries, err := InFile(path)
+	libraries, _ := Libraries(path, getenv) // InFile has said why the program is unreadable
+	for _, library := range libraries {
+		if library.Path != "" {
+			more, libraryErr := InFile(library.Path)
+			entries, err = append(entries, more...), errors.Join(err, libraryErr)
+		}
+	}
+	return entries, err
+}
+
+// Bundles groups entries, in the order that InFile or InProgram gave them, by their bundle.
+func Bundles(entries []Entry) [][]Entry {
+	var bundles [][]Entry
+	start := 0
+	for i, entry := range entries {
+		if i+1 == len(entries) || entries[i+1].Path != entry.Path || entries[i+1].Bundle != entry.Bundle {
+			bundles = append(bundles, entries[start:i+1:i+1])
+			start = i + 1
+		}
+	}
+	return bundles
+}
+
+// Runnable picks the entries that a GPU can load.
+func Runnable(entries []Entry, gpu Target) []Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !e.Target.RunsOn(gpu) })
+}
+
+// NeedsXNACK reports whether a bundle's only code for some architecture is xnack+, which loads only
+// with HSA_XNACK=1. To ask about one architecture, pass Runnable(entries, Target{Arch: arch}).
+func NeedsXNACK(entries []Entry) bool {
+	for _, bundle := range Bundles(entries) {
+		for _, entry := range bundle {
+			if entry.Target.XNACK == On && len(Runnable(bundle, Target{Arch: entry.Target.Arch, XNACK: Off})) == 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func list(file io.ReaderAt, size uint64) ([]Entry, error) {
+	raw := make([]byte, min(uint64(len(bundleMagic)), size))
+	if err := readFull(window(file, 0, size), raw); err != nil {
+		return nil, err
+	}
+	s := &scanner{file: file}
+	var err error
+	switch start := string(raw); {
+	case start == bundleMagic, strings.HasPrefix(start, compressedMagic):
+		err = s.scan(0, size, bundleMagic, compressedMagic)
+	case strings.HasPrefix(start, elfMagic):
+		if err = s.scan(0, size, elfMagic); err == nil && len(s.entries) == 0 {
+			err = errTruncated
+		}
+	case strings.HasPrefix(start, elf.ELFMAG):
+		err = s.scanHost(size)
+	default:
+		err = ErrUnknownFormat
+	}
+	return s.entries, err
+}
+
+// scanHost looks where compilers put device code in a host ELF file.
+func (s *scanner) scanHost(size uint64) error {
+	host, err := elf.NewFile(s.file)
+	if err != nil {
+		return fmt.Errorf("damaged ELF file: %w", err)
+	}
+	places := map[string][]string{
+		".hip_fatbin":      {bundleMagic, compressedMagic},
+		".llvm.offloading": {elfMagic}, // each version of LLVM's container holds bare code objects
+	}
+	// GCC, and LLVM before it had that section, keep OpenMP's images among ordinary data.
+	if host.Section(".gnu.offload_funcs") != nil ||
+		host.Section("omp_offloading_entries") != nil && host.Section(".llvm.offloading") == nil {
+		places[".data"], places[".rodata"] = []string{elfMagic}, []string{elfMagic}
+	}
+	for _, section := range host.Sections {
+		magics := places[section.Name]
+		if magics == nil || section.Type == elf.SHT_NOBITS {
+			continue
+		}
+		if !fits(section.Offset, section.FileSize, size) {
+			return fmt.Errorf("section %s lies past the end", section.Name)
+		}
+		if err := s.scan(section.Offset, section.Offset+section.FileSize, magics...); err != nil {
+			return err
+		}
+		delete(places, section.Name)
+	}
+	return nil
+}
+
+// openRegular refuses pipes and devices, whose open or read could block.
+func openRegular(path string) (*os.File, uint64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, 0, fmt.Errorf("%s: not a regular file", path)
+	}
+	file, err := os.Open(path)
+	return file, uint64(info.Size()), err
+}
