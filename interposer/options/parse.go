@@ -72,7 +72,7 @@ func (e *UnknownError) Error() string {
 func (o *Options) Lookup(key string) (Option, error) {
 	wanted := strings.ReplaceAll(strings.ToLower(strings.TrimLeft(key, "-")), "-", "_")
 	var keys []string
-	for _, option := range o.all() {
+	for _, option := range o.All() {
 		if option.Key == wanted {
 			return option, nil
 		}
@@ -81,7 +81,8 @@ func (o *Options) Lookup(key string) (Option, error) {
 	return Option{}, &UnknownError{Key: key, Nearest: Nearest(wanted, keys)}
 }
 
-func (o *Options) all() []Option {
+// All lists the options of every group.
+func (o *Options) All() []Option {
 	var all []Option
 	for _, group := range o.Table() {
 		all = append(all, group.Options...)
@@ -89,17 +90,8 @@ func (o *Options) all() []Option {
 	return all
 }
 
-// Changes returns the text that Parse needs to turn base into o.
-func (o *Options) Changes(base Options) string {
-	var settings []string
-	before := base.all()
-	for i, option := range o.all() {
-		if value := option.Value.String(); value != before[i].Value.String() {
-			settings = append(settings, option.Key+"="+quote(value))
-		}
-	}
-	return strings.Join(settings, ":")
-}
+// Setting returns the key=value text that gives the option its current value.
+func (o Option) Setting() string { return o.Key + "=" + quote(o.Value.String()) }
 
 func quote(value string) string {
 	if value != "" && !strings.ContainsAny(value, separators+quotes) {

@@ -32,7 +32,7 @@ func (Path) Accepts() string { return "a path" }
 
 // ResolvePaths makes every path absolute, so that it means the same after a chdir.
 func (o *Options) ResolvePaths(getenv func(string) string) error {
-	for _, option := range o.all() {
+	for _, option := range o.All() {
 		if path, is := option.Value.(Path); is {
 			if err := path.resolve(getenv("HOME")); err != nil {
 				return fmt.Errorf("%s=%s: %w", option.Key, path, err)

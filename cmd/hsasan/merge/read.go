@@ -1,0 +1,152 @@
+package merge
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/hsasan/hsasan/interposer/report/plaintext"
+	"github.com/hsasan/hsasan/interposer/report/record"
+)
+
+const maxFileBytes = 256 << 20
+
+// ReadFiles reads files, the JSON files of directories, and "-" for the standard input.
+// A file named twice counts once. A line that its writer did not finish is only a warning.
+func ReadFiles(paths []string, warn func(string)) ([]record.Record, error) {
+	var records []record.Record
+	seen := make(map[string]bool)
+	for _, path := range withDirectoriesListed(paths) {
+		if canonical := canonicalPath(path); !seen[canonical] {
+			seen[canonical] = true
+			more, err := readFile(path, warn)
+			if err != nil {
+				return nil, err
+			}
+			records = append(records, more...)
+		}
+	}
+	return records, nil
+}
+
+func canonicalPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+func withDirectoriesListed(paths []string) []string {
+	var files []string
+	for _, path := range paths {
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			files = append(files, path)
+		}
+		for _, entry := range entries {
+			if !entry.IsDir() && slices.Contains([]string{".json", ".jsonl"}, filepath.Ext(entry.Name())) {
+				files = append(files, filepath.Join(path, entry.Name()))
+			}
+		}
+	}
+	return files
+}
+
+func readFile(path string, warn func(string)) ([]record.Record, error) {
+	if path == "-" {
+		return Read("standard input", os.Stdin, warn)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Read(path, file, warn)
+}
+
+// Read reads one file's records, also as jq leaves them: indented, or in an array.
+func Read(name string, input io.Reader, warn func(string)) ([]record.Record, error) {
+	data, err := io.ReadAll(io.LimitReader(plaintext.NewReader(input), maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, maxFileBytes>>20)
+	}
+	var records []record.Record
+	for rest := skipSpace(data); len(rest) > 0; rest = skipSpace(rest) {
+		more, size, err := decode(rest)
+		if err != nil {
+			where := fmt.Sprintf("%s:%d", name, 1+bytes.Count(data[:len(data)-len(rest)], []byte("\n")))
+			line, _, _ := bytes.Cut(rest, []byte("\n"))
+			if !isCutShort(line) {
+				return nil, fmt.Errorf("%s: %w", where, err)
+			}
+			warn(where + ": skipped a line that is cut short, as if its writer was killed")
+			size = len(line)
+		}
+		records, rest = append(records, more...), rest[size:]
+	}
+	return records, nil
+}
+
+// skipSpace also skips the byte order marks in the middle of files joined by cat.
+func skipSpace(data []byte) []byte { return bytes.TrimLeft(data, " \t\r\n\ufeff") }
+
+func isCutShort(line []byte) bool {
+	var value json.RawMessage
+	return bytes.HasPrefix(line, []byte(`{"`)) && errors.Is(json.NewDecoder(bytes.NewReader(line)).Decode(&value), io.ErrUnexpectedEOF)
+}
+
+// decode reads the first JSON value of data, and returns its size.
+func decode(data []byte) ([]record.Record, int, error) {
+	if data[0] != '{' && data[0] != '[' {
+		return nil, 0, errors.New("not JSON; give the files that the json option wrote, not text logs")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	values := make([]json.RawMessage, 1)
+	var err error
+	if data[0] == '[' {
+		err = decoder.Decode(&values)
+	} else {
+		err = decoder.Decode(&values[0])
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("not valid JSON: %w", err)
+	}
+	records := make([]record.Record, len(values))
+	for i, value := range values {
+		if err := decodeRecord(value, &records[i]); err != nil {
+			return nil, 0, err
+		}
+	}
+	return records, int(decoder.InputOffset()), nil
+}
+
+func decodeRecord(value []byte, r *record.Record) error {
+	var header struct{ Version, Runs json.RawMessage }
+	_ = json.Unmarshal(value, &header) // what is no object has no version
+	switch {
+	case header.Runs != nil:
+		return errors.New("this is SARIF; give the files that the json option wrote")
+	case header.Version == nil:
+		return errors.New("not a record of hsasan's: it has no version")
+	case string(header.Version) != fmt.Sprint(record.Version):
+		return fmt.Errorf("the format's version is %.20s, and this hsasan reads version %d", header.Version, record.Version)
+	}
+	if err := json.Unmarshal(value, r); err != nil {
+		return fmt.Errorf("not a record of hsasan's: %w", err)
+	}
+	if r.ID == "" || r.Count < 1 || r.Type != record.TypeRepeats && (r.Type != record.TypeReport || r.Kind == "") {
+		return errors.New("not a record of hsasan's: its type, id, count or kind is missing or wrong")
+	}
+	return nil
+}
