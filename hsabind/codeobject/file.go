@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 )
 
@@ -91,37 +90,6 @@ func InProgram(path string, getenv func(string) string) ([]Entry, error) {
 		}
 	}
 	return entries, err
-}
-
-// Bundles groups entries, in the order that InFile or InProgram gave them, by their bundle.
-func Bundles(entries []Entry) [][]Entry {
-	var bundles [][]Entry
-	start := 0
-	for i, entry := range entries {
-		if i+1 == len(entries) || entries[i+1].Path != entry.Path || entries[i+1].Bundle != entry.Bundle {
-			bundles = append(bundles, entries[start:i+1:i+1])
-			start = i + 1
-		}
-	}
-	return bundles
-}
-
-// Runnable picks the entries that a GPU can load.
-func Runnable(entries []Entry, gpu Target) []Entry {
-	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !e.Target.RunsOn(gpu) })
-}
-
-// NeedsXNACK reports whether a bundle's only code for some architecture is xnack+, which loads only
-// with HSA_XNACK=1. To ask about one architecture, pass Runnable(entries, Target{Arch: arch}).
-func NeedsXNACK(entries []Entry) bool {
-	for _, bundle := range Bundles(entries) {
-		for _, entry := range bundle {
-			if entry.Target.XNACK == On && len(Runnable(bundle, Target{Arch: entry.Target.Arch, XNACK: Off})) == 0 {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func list(file io.ReaderAt, size uint64) ([]Entry, error) {

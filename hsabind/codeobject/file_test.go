@@ -146,6 +146,21 @@ func TestNeedsXNACK(t *testing.T) {
 	}
 }
 
+func TestBestArch(t *testing.T) {
+	bundle := func(path string, offset uint64, archs ...string) (entries []Entry) {
+		for _, arch := range archs {
+			entries = append(entries, Entry{Path: path, Bundle: offset, Target: Target{Arch: arch}})
+		}
+		return entries
+	}
+	candidates := []string{"gfx90a", "gfx908", "gfx906"}
+	library := slices.Concat(bundle("library", 0, "gfx90a", "gfx906"), bundle("library", 1, "gfx90a", "gfx906"))
+	assert.Equal(t, "gfx90a", BestArch(nil, candidates))
+	assert.Equal(t, "gfx90a", BestArch(library, candidates))
+	assert.Equal(t, "gfx906", BestArch(append(bundle("program", 0, "gfx908", "gfx906"), library...), candidates))
+	assert.Equal(t, "gfx908", BestArch(append(bundle("program", 0, "gfx908"), library...), candidates))
+}
+
 func TestCompilersOutput(t *testing.T) {
 	hip, openmp := []string{"program.hip"}, []string{"openmp.c"}
 	for name, c := range map[string]struct {

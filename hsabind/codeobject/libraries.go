@@ -29,13 +29,8 @@ func Libraries(path string, getenv func(string) string) ([]Library, error) {
 		return nil, err
 	}
 	program.path = path
-	program.needed = append(strings.FieldsFunc(getenv("LD_PRELOAD"), func(r rune) bool { return r == ' ' || r == ':' }), program.needed...)
-	l := loader{
-		libraryPath: program.directories(strings.ReplaceAll(getenv("LD_LIBRARY_PATH"), ";", ":")),
-		system:      sync.OnceValue(systemDirectories),
-		modules:     []*module{program},
-		known:       map[string]bool{},
-	}
+	program.needed = append(strings.Fields(strings.ReplaceAll(getenv("LD_PRELOAD"), ":", " ")), program.needed...)
+	l := newLoader(program, getenv)
 	for i := 0; i < len(l.modules); i++ {
 		for _, name := range l.modules[i].needed {
 			l.load(name, l.modules[i])
@@ -44,12 +39,30 @@ func Libraries(path string, getenv func(string) string) ([]Library, error) {
 	return l.libraries, nil
 }
 
+// FindLibrary is the path that dlopen(name) would load in a program with no RPATH, or "".
+func FindLibrary(name string, getenv func(string) string) string {
+	program := &module{origin: ".", header: elf.FileHeader{Class: elf.ELFCLASS64, Machine: elf.EM_X86_64}}
+	if found := newLoader(program, getenv).search(name, program); found != nil {
+		return found.path
+	}
+	return ""
+}
+
 type loader struct {
 	libraryPath []string
 	system      func() []string
 	modules     []*module
 	known       map[string]bool // names asked for, and sonames loaded
 	libraries   []Library
+}
+
+func newLoader(program *module, getenv func(string) string) *loader {
+	return &loader{
+		libraryPath: program.directories(strings.ReplaceAll(getenv("LD_LIBRARY_PATH"), ";", ":")),
+		system:      sync.OnceValue(systemDirectories),
+		modules:     []*module{program},
+		known:       map[string]bool{},
+	}
 }
 
 func (l *loader) load(name string, requester *module) {
