@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: scripts/deps.sh GROUP...
-# Installs what is missing for each group: build, demo, test, lint or bench.
+# Installs what is missing for each group: build, run, demo, test, lint or bench.
 # Packages come from apt, and from conda-forge where micromamba is on PATH.
 # What the tests can skip is optional, except under CI=true.
 set -eu
@@ -21,11 +21,17 @@ do_without() {
 
 # AMD's own packages conflict with the distribution's.
 have_vendor_rocm() { [ -x "${ROCM_PATH:-/opt/rocm}/bin/hipcc" ]; }
+have_rocr() { ls "${ROCM_PATH:-/opt/rocm}"/lib/libhsa-runtime64.so* >/dev/null 2>&1; }
 
 select_group() {
 	case $1 in
 	build)
 		required="$required gcc libc6-dev"
+		;;
+	run)
+		select_group build
+		required="$required libunwind8"
+		have_rocr || required="$required libhsa-runtime64-1"
 		;;
 	demo)
 		select_group build
@@ -48,7 +54,7 @@ select_group() {
 		select_group demo
 		optional="$optional oclgrind ocl-icd-opencl-dev valgrind"
 		;;
-	*) die "unknown group '$1'; the groups are build, demo, test, lint and bench" ;;
+	*) die "unknown group '$1'; the groups are build, run, demo, test, lint and bench" ;;
 	esac
 }
 
@@ -131,7 +137,7 @@ install_prefixes() {
 	done
 }
 
-[ $# -gt 0 ] || die "usage: scripts/deps.sh build|demo|test|lint|bench ..."
+[ $# -gt 0 ] || die "usage: scripts/deps.sh build|run|demo|test|lint|bench ..."
 [ "$(uname -sm)" = 'Linux x86_64' ] || die "hsasan needs Linux on x86-64"
 have go || die "Go is not on PATH; see https://go.dev/doc/install"
 for group; do select_group "$group"; done

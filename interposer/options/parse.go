@@ -52,6 +52,8 @@ func (o *Options) apply(s setting) error {
 		return fmt.Errorf("%w (if it is part of the value of %s, quote that value)", err, s.after)
 	case err != nil:
 		return err
+	case !s.assigned && option.IsToggle() && strings.HasPrefix(s.key, "--"):
+		s.value = "1" // a flag, pasted from a command line
 	case !s.assigned:
 		return fmt.Errorf("%s has no value: write %s=VALUE, where VALUE is %s", s.key, option.Key, option.Value.Accepts())
 	}
