@@ -13,7 +13,8 @@ const maxLookBack = 64
 
 // lineTable maps a compilation unit's addresses to source positions.
 type lineTable struct {
-	directory string
+	directory string // the compiler's working directory
+	source    string // the file that it was given
 	files     []*dwarf.LineFile
 	rows      []row
 }
@@ -31,6 +32,7 @@ func readLines(data *dwarf.Data, unit *dwarf.Entry) lineTable {
 		return table
 	}
 	table.directory, _ = unit.Val(dwarf.AttrCompDir).(string)
+	table.source, _ = unit.Val(dwarf.AttrName).(string)
 	previous := dwarf.LineEntry{EndSequence: true}
 	var entry dwarf.LineEntry
 	for discarded := false; reader.Next(&entry) == nil; previous = entry {
@@ -73,6 +75,9 @@ func (t *lineTable) path(file *dwarf.LineFile) string {
 	switch {
 	case file == nil || file.Name == "":
 		return ""
+	case path.IsAbs(t.source) && file.Name == path.Join(t.directory, t.source):
+		// In version 5 debug/dwarf puts the directory even before an absolute name, which clang writes here.
+		return path.Clean(t.source)
 	case !path.IsAbs(file.Name) && path.IsAbs(t.directory):
 		// debug/dwarf does this for version 4 only.
 		return path.Join(t.directory, file.Name)
