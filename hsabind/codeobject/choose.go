@@ -39,11 +39,15 @@ func Stranded(entries []Entry, gpu Target) [][]Entry {
 }
 
 // BestArch picks the candidate that suits most of the first file's bundles, and then most of all
-// the bundles. The earlier candidate wins a tie. There must be at least one.
+// the bundles. A tie goes to gfx90a, which every supported ROCm knows, and then to the earlier
+// candidate. There must be at least one.
 func BestArch(entries []Entry, candidates []string) string {
 	first := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Path != entries[0].Path })
 	cost := func(arch string) []int {
 		return []int{len(Stranded(first, Target{Arch: arch})), len(Stranded(entries, Target{Arch: arch}))}
+	}
+	if slices.Contains(candidates, "gfx90a") {
+		candidates = append([]string{"gfx90a"}, candidates...)
 	}
 	return slices.MinFunc(candidates, func(a, b string) int { return slices.Compare(cost(a), cost(b)) })
 }

@@ -54,7 +54,7 @@ func readImage(data []byte) (*image, error) {
 		return nil, err
 	}
 	if h.version() < 3 {
-		return nil, fmt.Errorf("code object version %d is not supported", h.version())
+		return nil, fmt.Errorf("version %d: %w", h.version(), errors.ErrUnsupported)
 	}
 	sections, err := readTable[elf.Section64](data, h.Shoff, h.Shnum, sectionHeaderSize)
 	return &image{header: h, data: data, sections: sections}, err

@@ -153,7 +153,7 @@ func TestBestArch(t *testing.T) {
 		}
 		return entries
 	}
-	candidates := []string{"gfx90a", "gfx908", "gfx906"}
+	candidates := []string{"gfx906", "gfx908", "gfx90a"}
 	library := slices.Concat(bundle("library", 0, "gfx90a", "gfx906"), bundle("library", 1, "gfx90a", "gfx906"))
 	assert.Equal(t, "gfx90a", BestArch(nil, candidates))
 	assert.Equal(t, "gfx90a", BestArch(library, candidates))
