@@ -4,6 +4,7 @@ package compute
 import (
 	"sync/atomic"
 
+	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -12,8 +13,8 @@ type Address uint64
 
 // The flat-address windows onto LDS and scratch, each 4 GiB long.
 const (
-	LDSAperture     Address = 1 << 48
-	ScratchAperture Address = 2 << 48
+	LDSAperture     Address = alu.SharedBase
+	ScratchAperture Address = alu.PrivateBase
 )
 
 // Mapping is a run of GPU addresses backed by contiguous memory of this process.

@@ -1,17 +1,82 @@
 package compute
 
-import "context"
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"github.com/hsasan/hsasan/mock/isa"
+)
 
 // Engine runs dispatches and caches the code that they decode. It is safe for concurrent use.
-type Engine struct{}
+type Engine struct {
+	mu        sync.Mutex
+	functions map[functionKey]*function
+	idle      []*worker
+
+	gws globalWaveSync
+}
+
+type functionKey struct {
+	arch  isa.Arch
+	entry Address
+}
 
 // NewEngine returns an engine with nothing cached.
-func NewEngine() *Engine { return &Engine{} }
+func NewEngine() *Engine { return &Engine{functions: map[functionKey]*function{}} }
 
 // Run blocks until the kernel ends or ctx is cancelled.
 func (e *Engine) Run(ctx context.Context, d *Dispatch) error {
-	return &UnsupportedError{Site: Site{PC: d.KernelObject}, Instruction: "(the executor runs nothing yet)"}
+	l := &launch{Dispatch: d, engine: e, ctx: ctx}
+	if err := guarded(l.prepare); err != nil {
+		return err
+	}
+	l.work()
+	l.helpers.Wait()
+	if err := l.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // InvalidateCode forgets decoded code, as is needed after a code object is loaded or freed.
-func (e *Engine) InvalidateCode() {}
+func (e *Engine) InvalidateCode() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	clear(e.functions)
+}
+
+// functionAt returns the code that is reachable from entry.
+func (e *Engine) functionAt(d *Dispatch, entry Address) *function {
+	key := functionKey{d.Arch, entry}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	fn := e.functions[key]
+	if fn == nil {
+		fn = decodeFunction(d.Arch, d.Pages, entry)
+		if !fn.leavesMemory { // which may yet be mapped
+			e.functions[key] = fn
+		}
+	}
+	return fn
+}
+
+// takeWorker reuses an idle worker, whose registers and memory make small launches cheap.
+func (e *Engine) takeWorker() *worker {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if n := len(e.idle); n > 0 {
+		w := e.idle[n-1]
+		e.idle = e.idle[:n-1]
+		return w
+	}
+	return &worker{}
+}
+
+func (e *Engine) returnWorker(w *worker) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if len(e.idle) < 2 || len(e.idle) < 2*runtime.GOMAXPROCS(0) {
+		e.idle = append(e.idle, w)
+	}
+}

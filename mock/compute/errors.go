@@ -25,3 +25,8 @@ type UnsupportedError struct {
 }
 
 func (e *UnsupportedError) Error() string { return "unsupported instruction " + e.Instruction }
+
+// InvalidDispatchError refuses a dispatch that asks for more than the device has.
+type InvalidDispatchError struct{ Request string }
+
+func (e *InvalidDispatchError) Error() string { return "the dispatch asks for " + e.Request }

@@ -1,0 +1,160 @@
+package compute
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hsasan/hsasan/mock/isa"
+)
+
+// The device's limits, and the stack given to a kernel that cannot say what it needs.
+const (
+	maxWorkgroupSize = 1024
+	maxLDSSize       = 64 << 10
+	maxScratchSize   = 256 << 10
+	defaultStackSize = 16 << 10
+)
+
+// soloTime is how long a dispatch runs on one core before others join, since waking them costs about as much.
+const soloTime = 50 * time.Microsecond
+
+// launch is a dispatch under way: what its workers share.
+type launch struct {
+	*Dispatch
+	engine *Engine
+	ctx    context.Context
+
+	kernel      descriptor
+	entry       *function
+	userSGPRs   [32]uint32
+	scratchSize uint32
+	groups      [3]uint32
+	groupCount  uint64
+
+	began    time.Time
+	crewSize int // set, once, before the helpers start
+	helpers  sync.WaitGroup
+	failure  atomic.Pointer[error]
+
+	reports reportLog
+
+	_       [64]byte // keeps the counter that changes away from what is only read
+	claimed atomic.Uint64
+}
+
+// prepare reads the kernel descriptor and works out what every wave starts with.
+func (l *launch) prepare() error {
+	if n := readMapped(l.Pages, l.KernelObject, l.kernel[:]); n < len(l.kernel) {
+		return &PageFaultError{Address: l.KernelObject + Address(n)}
+	}
+	l.scratchSize = max(l.ScratchSize, l.kernel.fixedScratch())
+	if l.kernel.properties()&usesDynamicStack != 0 && l.ScratchSize <= l.kernel.fixedScratch() {
+		l.scratchSize = max(l.scratchSize, min(l.scratchSize+defaultStackSize, maxScratchSize))
+	}
+	if err := l.shapeGrid(); err != nil {
+		return err
+	}
+	entry := l.KernelObject + l.kernel.entryOffset()
+	next := l.setUserRegisters()
+	if count, first := l.kernel.preload(); count > 0 && packsWorkItemIDs(l.Arch) {
+		l.preloadArguments(l.userSGPRs[next:min(next+int(count), len(l.userSGPRs))], first)
+		entry += 256 // past the prologue for firmware that cannot preload
+	}
+	l.entry = l.engine.functionAt(l.Dispatch, entry)
+	l.began = time.Now()
+	return nil
+}
+
+func (l *launch) shapeGrid() error {
+	size, overflow := uint64(1), uint64(0)
+	l.groupCount = 1
+	for i, width := range l.Workgroup {
+		size *= uint64(min(width, maxWorkgroupSize+1))
+		if width != 0 {
+			l.groups[i] = uint32((uint64(l.Grid[i]) + uint64(width) - 1) / uint64(width))
+		}
+		overflow, l.groupCount = bits.Mul64(l.groupCount, uint64(l.groups[i]))
+	}
+	switch {
+	case size == 0 || size > maxWorkgroupSize:
+		return &InvalidDispatchError{fmt.Sprintf("a workgroup of %v work-items", l.Workgroup)}
+	case overflow != 0 || l.groupCount >= 1<<63:
+		return &InvalidDispatchError{fmt.Sprintf("a grid of %v work-items", l.Grid)}
+	case l.LDSSize > maxLDSSize:
+		return &InvalidDispatchError{fmt.Sprintf("%d bytes of LDS, above %d", l.LDSSize, maxLDSSize)}
+	case l.scratchSize > maxScratchSize:
+		return &InvalidDispatchError{fmt.Sprintf("%d bytes of scratch, above %d", l.scratchSize, maxScratchSize)}
+	}
+	return nil
+}
+
+// setUserRegisters returns how many it set.
+func (l *launch) setUserRegisters() int {
+	regs := l.userSGPRs[:0]
+	add := func(wanted uint32, values ...uint64) {
+		if l.kernel.properties()&wanted != 0 {
+			for _, value := range values {
+				regs = append(regs, uint32(value), uint32(value>>32))
+			}
+		}
+	}
+	add(wantsScratchBuffer, isa.BufferSwizzled, isa.BufferAddsLane|1<<32-1)
+	add(wantsPacket, uint64(l.Packet))
+	add(wantsQueue, uint64(l.Queue))
+	add(wantsKernarg, uint64(l.Kernarg))
+	add(wantsDispatchID, l.ID)
+	add(wantsFlatScratch, 0)
+	if l.kernel.properties()&wantsScratchSize != 0 {
+		regs = append(regs, l.scratchSize)
+	}
+	return len(regs)
+}
+
+func (l *launch) preloadArguments(into []uint32, first uint32) {
+	readMapped(l.Pages, l.Kernarg+Address(4*first), bytesOf(into))
+}
+
+// work runs workgroups on the calling goroutine until none is left.
+func (l *launch) work() {
+	w := l.engine.takeWorker()
+	w.join(l)
+	if err := guarded(w.run); err != nil {
+		l.fail(err)
+	}
+	w.leave()
+	l.engine.returnWorker(w)
+}
+
+// fail ends the dispatch with its first error.
+func (l *launch) fail(err error) { l.failure.CompareAndSwap(nil, &err) }
+
+// claim hands out the next few workgroups, in order, so that one may wait for an earlier one.
+func (l *launch) claim() (first, end uint64) {
+	const maxBatch, batchesPerWorker = 32, 8
+	claimed := l.claimed.Load()
+	if claimed >= l.groupCount {
+		return 0, 0
+	}
+	count := uint64(1)
+	if l.crewSize > 0 {
+		count = min(max((l.groupCount-claimed)/uint64(batchesPerWorker*l.crewSize), 1), maxBatch)
+	}
+	end = l.claimed.Add(count)
+	return min(end-count, l.groupCount), min(end, l.groupCount)
+}
+
+// recruit brings in the other cores once the dispatch has shown itself worth it.
+func (l *launch) recruit() {
+	if l.crewSize > 0 || l.claimed.Load() >= l.groupCount || time.Since(l.began) < soloTime {
+		return
+	}
+	l.crewSize = int(min(uint64(runtime.GOMAXPROCS(0)), l.groupCount-l.claimed.Load()+1))
+	for range l.crewSize - 1 {
+		l.helpers.Go(l.work)
+	}
+}

@@ -1,0 +1,165 @@
+package isa
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// String returns the instruction as llvm-objdump prints it.
+func (in *Inst) String() string {
+	if in.Opaque {
+		return in.Name
+	}
+	text := in.Name + in.suffix()
+	if operands := in.operandTexts(); len(operands) > 0 {
+		text += " " + strings.Join(operands, ", ")
+	}
+	return text + in.modifierText()
+}
+
+func (in *Inst) suffix() string {
+	switch {
+	case in.IsSDWA:
+		return "_sdwa"
+	case in.IsDPP:
+		return "_dpp"
+	case !in.suffixed:
+		return ""
+	case in.Encoding == VOP3:
+		return "_e64"
+	}
+	return "_e32"
+}
+
+func (in *Inst) operandTexts() []string {
+	var texts []string
+	for _, s := range in.slots {
+		switch {
+		case s.place == inImmediate:
+			if text := in.immediateText(); text != "" {
+				texts = append(texts, text)
+			}
+		case s.place == inLiteral && in.Encoding == VOP2:
+			texts = append(texts, fmt.Sprintf("%#x", in.Operands[s.role].Value))
+		case in.Has(s.role):
+			texts = append(texts, in.operandText(s.role))
+		case s.role == Addr:
+			texts = append(texts, "off")
+		}
+	}
+	switch {
+	case in.Encoding == SMEM && in.Has(Offset):
+		texts = append(texts, in.operandText(Offset))
+	case in.Encoding == SMEM && in.hasImm:
+		texts = append(texts, fmt.Sprintf("%#x", in.Imm))
+	case in.Encoding == Global, in.Encoding == Scratch:
+		texts = append(texts, in.operandText(Base))
+	}
+	return texts
+}
+
+// IsMix reports whether the instruction mixes precisions. Such a VOP3P is not packed:
+// OpSelHi marks its half-precision sources and NegHi takes absolute values.
+func (op *Opcode) IsMix() bool { return strings.Contains(op.Name, "_mix") }
+
+func (in *Inst) operandText(r Role) string {
+	o := in.Operands[r]
+	if r >= Src0 && in.IsMix() {
+		o.Neg, o.Abs = in.NegLo>>(r-Src0)&1 != 0, in.NegHi>>(r-Src0)&1 != 0
+	}
+	text := o.bareText()
+	if o.Abs {
+		text = "|" + text + "|"
+	}
+	switch {
+	case o.Neg && o.Kind == Constant && !o.Abs:
+		return "neg(" + text + ")"
+	case o.Neg:
+		return "-" + text
+	case o.Sext:
+		return "sext(" + text + ")"
+	}
+	return text
+}
+
+func (o Operand) bareText() string {
+	switch {
+	case o.Kind == Absent:
+		return "off"
+	case o.Kind == Constant:
+		return o.constantText()
+	case o.Kind == Special && o.Reg >= SrcVCCZ:
+		return [...]string{"src_vccz", "src_execz", "src_scc"}[o.Reg-SrcVCCZ]
+	case o.Kind == Special:
+		return [...]string{"src_shared_base", "src_shared_limit", "src_private_base", "src_private_limit",
+			"src_pops_exiting_wave_id"}[o.Reg-SrcSharedBase]
+	case o.Kind == Scalar:
+		return o.scalarText()
+	case o.Reg >= FirstAGPR:
+		return registerRange("a", o.Reg-FirstAGPR, o.Regs)
+	}
+	return registerRange("v", o.Reg, o.Regs)
+}
+
+func (o Operand) scalarText() string {
+	const flatScratch, xnackMask, firstTrapTemp = 102, 104, 108
+	var pair string
+	switch o.Reg &^ 1 {
+	case flatScratch:
+		pair = "flat_scratch"
+	case xnackMask:
+		pair = "xnack_mask"
+	case VCC:
+		pair = "vcc"
+	case EXEC:
+		pair = "exec"
+	case M0:
+		return [...]string{"m0", "null"}[o.Reg&1]
+	default:
+		if o.Reg >= firstTrapTemp {
+			return registerRange("ttmp", o.Reg-firstTrapTemp, o.Regs)
+		}
+		return registerRange("s", o.Reg, o.Regs)
+	}
+	if o.Regs > 1 {
+		return pair
+	}
+	return pair + [...]string{"_lo", "_hi"}[o.Reg&1]
+}
+
+func registerRange(file string, first uint16, count uint8) string {
+	if count == 1 {
+		return file + strconv.Itoa(int(first))
+	}
+	return fmt.Sprintf("%s[%d:%d]", file, first, first+uint16(count)-1)
+}
+
+// constantText prints a literal that has an inline form as that form, as LLVM does.
+func (o Operand) constantText() string {
+	value, signed := o.Value, int64(o.Value)
+	switch {
+	case o.Type.Bits == 64 && o.Reg == srcLiteral && o.Type.Class != Float:
+		value, signed = uint64(uint32(value)), int64(uint32(value))
+	case o.Type == Type{Float, 16}:
+		value, signed = uint64(uint16(value)), int64(int16(value))
+	case o.Type.Bits < 64:
+		value, signed = uint64(uint32(value)), int64(int32(value))
+	}
+	if signed >= -16 && signed <= 64 {
+		return strconv.FormatInt(signed, 10)
+	}
+	for i, f := range inlineFloats {
+		switch {
+		case f.bitsFor(o.Type) != value:
+		case o.Type.Bits == 64 && i == len(inlineFloats)-1:
+			return "0.15915494309189532"
+		default:
+			return f.text
+		}
+	}
+	if o.Type == (Type{Float, 64}) {
+		value >>= 32
+	}
+	return fmt.Sprintf("%#x", value)
+}
