@@ -193,6 +193,8 @@ func (d *decoder) decodeModifiers() {
 		d.decodeDPP()
 	case d.Encoding == SOPK, d.Encoding == SOPP:
 		d.Imm = d.signedBits(0, 16)
+	case d.Name == "s_set_gpr_idx_on":
+		d.Imm = int32(d.bits(8, 8))
 	case d.Encoding == VOP3:
 		d.decodeVOP3()
 	case d.Encoding == VOP3P:
