@@ -3,11 +3,19 @@
 package mock
 
 import (
+	"cmp"
+	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/hsasan/hsasan/mock/arena"
 	"github.com/hsasan/hsasan/mock/compute"
+	"github.com/hsasan/hsasan/mock/event"
 	"github.com/hsasan/hsasan/mock/isa"
+	"github.com/hsasan/hsasan/mock/kfd"
+	"github.com/hsasan/hsasan/mock/pagetable"
+	"github.com/hsasan/hsasan/mock/ranges"
 )
 
 // Config says what the device presents, and whom it tells of what happens.
@@ -23,28 +31,113 @@ type Config struct {
 	Progress func(d *compute.Dispatch, elapsed time.Duration, done bool)
 	// Trapped, if set, is told of a trap before the queue error is raised.
 	Trapped func(d *compute.Dispatch, t *compute.TrapError)
-	// Fatal is told of an unsupported instruction or packet, or a recovered panic, and does
-	// not return. The dispatch may be nil.
+	// Fatal is told of an unsupported instruction or packet, a recovered panic, or a page fault
+	// that the runtime has no event for. It does not return. The dispatch may be nil.
 	Fatal func(d *compute.Dispatch, err error)
 }
 
 // Limits and defaults of Config.
 const (
 	MaxGPUs            = 8
+	MinMemoryBytes     = 16 << 20
 	DefaultMemoryBytes = 64 << 30
 )
 
-// Device is the driver and its GPUs, as one process sees them.
+// firstGPUID is arbitrary, but the same in every process, as IPC handles carry GPU ids.
+const firstGPUID kfd.GPUID = 0x5a00
+
+type gpu struct {
+	index int
+	id    kfd.GPUID
+	pages *pagetable.Table
+	used  uint64 // bytes of device memory, under Device.mu
+}
+
+// Device is the driver and its GPUs, as one process sees them. It is safe for concurrent use.
 type Device struct {
-	config Config
-	calls  atomic.Uint64
+	config    Config
+	model     model
+	gpus      []*gpu
+	clock     clock
+	arena     arena.Arena
+	events    event.Table
+	scheduler scheduler
+	engine    kernelEngine
+	calls     atomic.Uint64
+	offersSVM atomic.Bool
+
+	mu      sync.Mutex
+	buffers slots[buffer]
+	queues  slots[queue]
+	svm     ranges.Map[svmState]
+	host    *pagetable.HostMemory // set while XNACK is on
 }
 
 // New returns a device that has no buffers, queues or goroutines yet.
-func New(config Config) (*Device, error) { return &Device{config: config}, nil }
+func New(config Config) (*Device, error) {
+	config.Arch = cmp.Or(config.Arch, isa.GFX90A)
+	config.GPUs = cmp.Or(config.GPUs, 1)
+	config.MemoryBytes = cmp.Or(config.MemoryBytes, DefaultMemoryBytes) &^ (kfd.PageSize - 1)
+	model, known := modelOf(config.Arch)
+	switch {
+	case !known:
+		return nil, fmt.Errorf("the mock cannot present a %s; it has %v", config.Arch, isa.Archs())
+	case config.GPUs < 1 || config.GPUs > MaxGPUs:
+		return nil, fmt.Errorf("the mock presents 1 to %d GPUs, not %d", MaxGPUs, config.GPUs)
+	case config.MemoryBytes < MinMemoryBytes:
+		return nil, fmt.Errorf("a mock GPU needs at least %d MiB of memory", MinMemoryBytes>>20)
+	}
+	d := &Device{config: config, model: model, clock: newClock(), engine: compute.NewEngine(), svm: ranges.New[svmState]()}
+	d.scheduler.init(d.recoverFatally)
+	for i := range config.GPUs {
+		d.gpus = append(d.gpus, &gpu{index: i, id: firstGPUID + kfd.GPUID(i), pages: pagetable.New()})
+	}
+	return d, nil
+}
+
+// Runtime describes the ROCr that opens the device.
+type Runtime struct {
+	// WantsXNACK says that it will turn XNACK on. It reads the topology before it does.
+	WantsXNACK bool
+	// Knows reports whether it supports an architecture. It would ignore the GPUs in silence otherwise.
+	Knows func(isa.Arch) bool
+}
+
+// Open is called when /dev/kfd is opened.
+func (d *Device) Open(runtime Runtime) {
+	if arch := d.config.Arch; !runtime.Knows(arch) {
+		d.fatal(nil, fmt.Errorf("this program's HSA runtime is too old for a %s; use a newer ROCm or another architecture", arch))
+	}
+	// Without SVM, HIP takes managed memory from pools and unpinning revokes access, so more bugs show.
+	d.offersSVM.Store(runtime.WantsXNACK)
+}
 
 // Poke says that a doorbell may have been rung.
-func (d *Device) Poke() {}
+func (d *Device) Poke() { d.scheduler.poke() }
 
 // DriverCalls counts the calls that would have entered a real kernel driver.
 func (d *Device) DriverCalls() uint64 { return d.calls.Load() }
+
+// gpuByID returns nil for an id that is no GPU's.
+func (d *Device) gpuByID(id kfd.GPUID) *gpu {
+	if index := id - firstGPUID; int(index) < len(d.gpus) {
+		return d.gpus[index]
+	}
+	return nil
+}
+
+func (d *Device) fatal(dispatch *compute.Dispatch, err error) {
+	if d.config.Fatal == nil {
+		panic(err)
+	}
+	d.config.Fatal(dispatch, err)
+}
+
+// recoverFatally is deferred by every goroutine and entry point.
+func (d *Device) recoverFatally() {
+	if cause := recover(); cause != nil {
+		d.fatal(nil, panicError(cause))
+	}
+}
+
+func panicError(cause any) error { return fmt.Errorf("panic in the mock device: %v", cause) }

@@ -1,0 +1,21 @@
+package kfd
+
+// This file follows libdrm's amdgpu.h and amdgpu_drm.h.
+
+// The AMDGPU_VA_OP_* operations.
+const (
+	VAOpMap   = 1
+	VAOpUnmap = 2
+)
+
+// FamilyAI is AMDGPU_FAMILY_AI, to which every gfx9 GPU belongs.
+const FamilyAI = 141
+
+// GPUInfo is amdgpu_gpu_info.
+type GPUInfo struct {
+	_              [3]uint32
+	FamilyID       uint32
+	_              [11]uint32
+	GPUCounterFreq uint32 // kHz
+	_              [88]uint32
+}

@@ -1,0 +1,168 @@
+package mock
+
+import (
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A doorbell is a plain store, which cannot be trapped cheaply, so queues are polled.
+//
+// A runner goes round the queues and carries out their packets itself, so a short kernel costs
+// no hand-over. When it runs dry it spins briefly, unless another is at work, and then ends.
+// The watcher sleeps, longer the longer nothing happens. It starts a runner for any queue
+// that has packets and nobody on it, so a long kernel holds up its own queue only.
+const (
+	spinTime       = 200 * time.Microsecond
+	minNap, maxNap = time.Millisecond, 32 * time.Millisecond
+)
+
+type scheduler struct {
+	recoverFatally func()
+	canSpin        bool
+
+	mu       sync.Mutex               // for changing the list, and starting and ending the watcher
+	list     atomic.Pointer[[]*queue] // replaced, never changed
+	watching bool
+
+	runners  atomic.Int32
+	spinning atomic.Bool // a runner is looking for packets
+	busy     atomic.Bool // a packet has finished since the watcher last looked
+	drowsy   atomic.Bool // the watcher is in a long nap
+	alarm    chan struct{}
+}
+
+func (s *scheduler) init(recoverFatally func()) {
+	s.recoverFatally, s.canSpin, s.alarm = recoverFatally, runtime.NumCPU() > 1, make(chan struct{}, 1)
+	s.list.Store(new([]*queue))
+}
+
+func (s *scheduler) queues() []*queue { return *s.list.Load() }
+
+func (s *scheduler) add(q *queue) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.list.Store(new(append(slices.Clone(s.queues()), q)))
+	if !s.watching {
+		s.watching = true
+		go s.watch()
+	}
+	s.rouseWatcher()
+}
+
+func (s *scheduler) remove(q *queue) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.list.Store(new(slices.DeleteFunc(slices.Clone(s.queues()), func(other *queue) bool { return other == q })))
+}
+
+// poke makes sure that packets just submitted, or about to be, are seen soon.
+func (s *scheduler) poke() {
+	if s.spinning.Load() {
+		return
+	}
+	if s.canSpin && s.runners.Load() == 0 || s.unattended() {
+		s.startRunner(true)
+	}
+	s.rouseWatcher()
+}
+
+// nudge starts on packets that are waiting already.
+func (s *scheduler) nudge() {
+	if !s.spinning.Load() && s.unattended() {
+		s.startRunner(false)
+	}
+}
+
+func (s *scheduler) unattended() bool { return slices.ContainsFunc(s.queues(), (*queue).waiting) }
+
+func (s *scheduler) rouseWatcher() {
+	if s.drowsy.Load() && s.drowsy.Swap(false) {
+		select {
+		case s.alarm <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *scheduler) startRunner(expectWork bool) {
+	s.runners.Add(1)
+	go s.run(expectWork)
+}
+
+func (s *scheduler) run(expectWork bool) {
+	defer s.recoverFatally()
+	defer s.runners.Add(-1)
+	debug.SetPanicOnFault(true) // the program may unmap pages that it has pinned
+	for {
+		if s.pass() {
+			expectWork = true
+		} else if !expectWork || !s.spin() {
+			return
+		}
+	}
+}
+
+// pass gives every queue a turn, and reports whether any made progress.
+func (s *scheduler) pass() (progress bool) {
+	for _, q := range s.queues() {
+		if q.turn(s.aboutToWork) {
+			progress = true
+		}
+	}
+	return progress
+}
+
+func (s *scheduler) aboutToWork() {
+	if !s.busy.Load() {
+		s.busy.Store(true)
+	}
+	s.rouseWatcher()
+}
+
+// spin reports whether a queue became ready within spinTime.
+func (s *scheduler) spin() bool {
+	if !s.canSpin || s.runners.Load() > 1 || s.spinning.Swap(true) {
+		return false
+	}
+	ready := func() bool { return slices.ContainsFunc(s.queues(), (*queue).ready) }
+	found := false
+	for start := time.Now(); !found && time.Since(start) < spinTime; {
+		found = ready()
+	}
+	s.spinning.Store(false)
+	return found || ready() // a poke may have counted on us in the last moment
+}
+
+func (s *scheduler) watch() {
+	defer s.recoverFatally()
+	timer := time.NewTimer(minNap)
+	defer timer.Stop()
+	for lastBusy := time.Now(); s.keepWatching(); {
+		select {
+		case <-timer.C:
+		case <-s.alarm:
+			lastBusy = time.Now()
+		}
+		if s.busy.Swap(false) {
+			lastBusy = time.Now()
+		}
+		s.nudge()
+		for _, q := range s.queues() {
+			q.reportProgress()
+		}
+		nap := min(max(time.Since(lastBusy)/8, minNap), maxNap)
+		s.drowsy.Store(nap > minNap)
+		timer.Reset(nap)
+	}
+}
+
+func (s *scheduler) keepWatching() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watching = len(s.queues()) > 0
+	return s.watching
+}
