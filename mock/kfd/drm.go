@@ -15,7 +15,7 @@ const FamilyAI = 141
 type GPUInfo struct {
 	_              [3]uint32
 	FamilyID       uint32
-	_              [11]uint32
+	_              [14]uint32
 	GPUCounterFreq uint32 // kHz
-	_              [88]uint32
+	_              [85]uint32
 }
