@@ -101,6 +101,9 @@ func (rt Runtime) linkStep(t testing.TB, fixture Fixture, objects []string) step
 	} else {
 		link.tool = Tool(t, cmp.Or(fixture.Linker, fixture.compiler(fixture.Sources[0])))
 		link.arguments = append(link.arguments, fixture.Flags...)
+		if slices.ContainsFunc(fixture.Sources, isHIP) { // -fgpu-rdc links the device code here
+			link.arguments = append(link.arguments, fixture.archFlags()...)
+		}
 	}
 	if fixture.Shared {
 		link.output = "lib" + link.output + ".so"
@@ -120,17 +123,21 @@ func (f Fixture) compiler(source string) string {
 
 func (f Fixture) hipFlags(t testing.TB) []string {
 	t.Helper()
-	flags := []string{"-std=c++17", "-Wno-unused-result"}
-	archs := f.Archs
-	if len(archs) == 0 && !RealDevice() { // beside a real GPU, hipcc finds its architecture
-		archs = []string{"gfx90a"}
-	}
-	for _, arch := range archs {
-		flags = append(flags, "--offload-arch="+arch)
-	}
+	flags := append([]string{"-std=c++17", "-Wno-unused-result"}, f.archFlags()...)
 	if f.Compiler == Clang19 {
 		flags = append(flags, "-x", "hip", "--rocm-path="+cmp.Or(os.Getenv("ROCM_PATH"), "/usr"),
 			"--rocm-device-lib-path="+DeviceLibraries(t), "-mcode-object-version=5")
+	}
+	return flags
+}
+
+func (f Fixture) archFlags() []string {
+	if len(f.Archs) == 0 && !RealDevice() { // beside a real GPU, hipcc finds its architecture
+		return []string{"--offload-arch=gfx90a"}
+	}
+	var flags []string
+	for _, arch := range f.Archs {
+		flags = append(flags, "--offload-arch="+arch)
 	}
 	return flags
 }

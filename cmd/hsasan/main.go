@@ -35,6 +35,7 @@ func commands() []command {
 	return []command{
 		{"run", "[OPTION...] [--] PROGRAM [ARGUMENT...]", "Run a program, and its children, under the sanitizer", runHelp, runCommand},
 		{"report", "[OPTION...] FILE...", "Merge json files into one report", reportHelp, reportCommand},
+		{"doctor", "[OPTION...] [PROGRAM]", "Check this machine, and a program without running it", doctorHelp, doctorCommand},
 		{"version", "", "Print the version", nil, versionCommand},
 		{"help", "[COMMAND]", "Explain a command", nil, helpCommand},
 	}

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // ErrUnknownFormat is for a file that cannot hold code objects, such as a script.
@@ -41,6 +43,33 @@ func (e Entry) Bytes() ([]byte, error) {
 		return nil, fmt.Errorf("%s: code for %s at %#x: %w", e.Path, e.Target, e.Bundle, err)
 	}
 	return data, nil
+}
+
+// View is Bytes for a caller that looks at only part of a large object: it maps the file where
+// it can. The data is read-only, and valid until use returns.
+func (e Entry) View(use func(data []byte) error) error {
+	if e.compressed == nil {
+		if mapping, err := mapFile(e.Path); err == nil {
+			defer func() { _ = unix.Munmap(mapping) }()
+			if data, err := cut(mapping, e.offset, e.Size); err == nil {
+				return use(data)
+			}
+		}
+	}
+	data, err := e.Bytes()
+	if err != nil {
+		return err
+	}
+	return use(data)
+}
+
+func mapFile(path string) ([]byte, error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_PRIVATE)
 }
 
 func (e Entry) read(file io.ReaderAt) ([]byte, error) {

@@ -3,6 +3,7 @@ package codeobject
 import (
 	"bytes"
 	"compress/zlib"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -90,6 +91,7 @@ func TestBundlesOfEveryFormatInOneFile(t *testing.T) {
 				data, err := entry.Bytes()
 				require.NoError(t, err)
 				assert.Equal(t, targets[j], string(data))
+				assert.EqualError(t, entry.View(func(view []byte) error { return errors.New(string(view)) }), targets[j])
 				assert.Equal(t, targets[j], entry.Target.String())
 				assert.Equal(t, i%len(formats) != 0, entry.Compressed())
 			}
