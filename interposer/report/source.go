@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Limits on quoting source, for generated files.
@@ -52,11 +53,19 @@ func within(dir, path string) (string, bool) {
 	return relative, err == nil && filepath.IsLocal(relative)
 }
 
+// resolvedPaths spares a bug that is suppressed or repeated a million times the system calls.
+var resolvedPaths sync.Map
+
 func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
+	if known, ok := resolvedPaths.Load(path); ok {
+		return known.(string)
 	}
-	return path
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		target = path
+	}
+	resolvedPaths.Store(path, target)
+	return target
 }
 
 // source quotes the line of the stack's user frame, as a compiler would.

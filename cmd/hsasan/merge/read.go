@@ -101,9 +101,14 @@ func Read(name string, input io.Reader, warn func(string)) ([]record.Record, err
 // skipSpace also skips the byte order marks in the middle of files joined by cat.
 func skipSpace(data []byte) []byte { return bytes.TrimLeft(data, " \t\r\n\ufeff") }
 
+// isCutShort recognises the start of a line of ours, and no other JSON.
 func isCutShort(line []byte) bool {
+	start := fmt.Appendf(nil, `{"version":%d,`, record.Version)
+	if len(line) < len(start) {
+		return len(line) > 1 && bytes.HasPrefix(start, line)
+	}
 	var value json.RawMessage
-	return bytes.HasPrefix(line, []byte(`{"`)) && errors.Is(json.NewDecoder(bytes.NewReader(line)).Decode(&value), io.ErrUnexpectedEOF)
+	return bytes.HasPrefix(line, start) && errors.Is(json.NewDecoder(bytes.NewReader(line)).Decode(&value), io.ErrUnexpectedEOF)
 }
 
 // decode reads the first JSON value of data, and returns its size.
