@@ -48,7 +48,7 @@ func TestReportFlagsGoAnywhere(t *testing.T) {
 	for line, want := range map[string]string{
 		"--format=sarf a": "the nearest is sarif",
 		"--sarif=x a":     "write --format=sarif --output=PATH",
-		"--ouput=x a":     "the nearest is --output",
+		"--out=x a":       "the nearest is --output",
 		"--format=text":   "no files",
 	} {
 		_, err := parseReportFlags(strings.Fields(line))
