@@ -79,7 +79,7 @@ func (q aql) valueReached(barrier *kfd.BarrierValuePacket) (bool, error) {
 	case kfd.ConditionGTE:
 		return value >= barrier.Value, nil
 	default:
-		return false, kfd.QueueErrorFormat
+		return false, kfd.ErrQueueFormat
 	}
 }
 
@@ -92,7 +92,7 @@ func (q aql) execute() error {
 		q.dispatch(as[kfd.KernelDispatchPacket](packet), q.ringAddress+compute.Address(offset))
 	case kind == kfd.PacketBarrierAnd, kind == kfd.PacketBarrierOr:
 	case kind != kfd.PacketVendorSpecific:
-		err = kfd.QueueErrorFormat
+		err = kfd.ErrQueueFormat
 	case format == kfd.VendorPM4:
 		err = q.runPM4(as[kfd.PM4Packet](packet))
 	case format != kfd.VendorBarrierValue:

@@ -49,7 +49,7 @@ func (q aql) dispatch(packet *kfd.KernelDispatchPacket, addr compute.Address) {
 		if config.Trapped != nil {
 			config.Trapped(d, trap)
 		}
-		err = kfd.QueueErrorTrap
+		err = kfd.ErrQueueTrap
 	}
 	if err != nil {
 		q.fail(d, err)
@@ -67,13 +67,13 @@ func validate(d *compute.Dispatch, dimensions int) error {
 	}
 	switch {
 	case dimensions == 0 || items == 0:
-		return kfd.QueueErrorDimensions
+		return kfd.ErrQueueDimensions
 	case items > maxWorkgroupSize:
-		return kfd.QueueErrorWorkgroupSize
+		return kfd.ErrQueueWorkgroupSize
 	case d.LDSSize > ldsBytes:
-		return kfd.QueueErrorGroupMemory
+		return kfd.ErrQueueGroupMemory
 	case d.KernelObject == 0:
-		return kfd.QueueErrorCode
+		return kfd.ErrQueueCode
 	}
 	return nil
 }

@@ -116,12 +116,12 @@ type QueueError int64
 
 // The errors, as ROCr's queue handler decodes them.
 const (
-	QueueErrorDimensions    QueueError = 1 << 1
-	QueueErrorGroupMemory   QueueError = 1 << 2
-	QueueErrorCode          QueueError = 1 << 3
-	QueueErrorFormat        QueueError = 1 << 5
-	QueueErrorWorkgroupSize QueueError = 1 << 6
-	QueueErrorTrap          QueueError = 1 << 31
+	ErrQueueDimensions    QueueError = 1 << 1
+	ErrQueueGroupMemory   QueueError = 1 << 2
+	ErrQueueCode          QueueError = 1 << 3
+	ErrQueueFormat        QueueError = 1 << 5
+	ErrQueueWorkgroupSize QueueError = 1 << 6
+	ErrQueueTrap          QueueError = 1 << 31
 )
 
 func (e QueueError) Error() string { return "queue error " + strconv.FormatInt(int64(e), 16) }
