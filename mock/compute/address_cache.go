@@ -5,7 +5,7 @@ import "github.com/hsasan/hsasan/mock/compute/jit"
 // addressCache remembers where the page table and the checker agree, so that
 // checking costs no more than translating does. Each worker has its own.
 type addressCache struct {
-	launch *launch
+	worker *worker
 	epochs [2]uint64
 
 	spans  jit.Spans
@@ -20,8 +20,8 @@ type region struct {
 	writable bool
 }
 
-func (c *addressCache) bind(l *launch) {
-	c.launch = l
+func (c *addressCache) bind(w *worker) {
+	c.worker = w
 	c.forget(c.currentEpochs())
 }
 
@@ -33,9 +33,9 @@ func (c *addressCache) revalidate() {
 }
 
 func (c *addressCache) currentEpochs() [2]uint64 {
-	epochs := [2]uint64{c.launch.Pages.Epoch()}
-	if c.launch.Checker != nil {
-		epochs[1] = c.launch.Checker.Epoch()
+	epochs := [2]uint64{c.worker.Pages.Epoch()}
+	if c.worker.Checker != nil {
+		epochs[1] = c.worker.Checker.Epoch()
 	}
 	return epochs
 }
@@ -66,11 +66,14 @@ func (c *addressCache) regionAt(addr uint64) (region, bool) {
 			return c.recent[i], true
 		}
 	}
-	m, ok := c.launch.Pages.Lookup(Address(addr))
+	if addr >= stackWindow {
+		return c.worker.stackAt(addr)
+	}
+	m, ok := c.worker.Pages.Lookup(Address(addr))
 	if !ok {
 		return region{}, false
 	}
-	start, end, ok := c.launch.extent(Address(addr))
+	start, end, ok := c.worker.extent(Address(addr))
 	if !ok {
 		return region{}, false
 	}

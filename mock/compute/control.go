@@ -72,18 +72,10 @@ func branchHandler(name string) handler {
 	}
 	return func(w *wave, o *op) {
 		if taken(w) {
-			w.index = o.target
-			w.Budget -= o.loopCost()
+			w.index = o.Target
+			w.Budget -= o.LoopCost()
 		}
 	}
-}
-
-// loopCost estimates the instructions in one trip round the loop that a branch closes, if it does.
-func (o *op) loopCost() int64 {
-	if o.inst.Imm >= 0 {
-		return 0
-	}
-	return int64(-o.inst.Imm)
 }
 
 const (
@@ -125,7 +117,7 @@ func (w *wave) jump(target Address) {
 
 func trap(w *wave, o *op) {
 	const debugTrap = 3 // ignored without a debugger
-	if id := uint32(o.inst.Imm & 0xff); id != debugTrap {
+	if id := uint32(o.Inst.Imm & 0xff); id != debugTrap {
 		w.fail(&TrapError{w.site(o, w.FirstLane()), id})
 	}
 }

@@ -50,14 +50,16 @@ func TestDifferential(t *testing.T) {
 			for i := range buildsPerSeed {
 				build := differentialBuilds[(seed*buildsPerSeed+i)%len(differentialBuilds)]
 				build.Flags += " " + exactFlags
-				device := kt.NewDevice(t)
-				module := device.Load(build.Arch, build.Compile(t, source))
-				in, out := device.Allocate(len(input)), device.Allocate(len(input))
-				copy(in.Bytes, input)
-				for k := range kernels {
-					module.Launch(fmt.Sprint("k", k), kt.Linear(items, 128), in, out)
-					requireSameWords(t, want[k*len(input):], out.Bytes, fmt.Sprintf("%v, kernel k%d", build, k))
-				}
+				object := build.Compile(t, source)
+				kt.ForEachEngine(t, func(t *testing.T, device *kt.Device) {
+					module := device.Load(build.Arch, object)
+					in, out := device.Allocate(len(input)), device.Allocate(len(input))
+					copy(in.Bytes, input)
+					for k := range kernels {
+						module.Launch(fmt.Sprint("k", k), kt.Linear(items, 128), in, out)
+						requireSameWords(t, want[k*len(input):], out.Bytes, fmt.Sprintf("%v, kernel k%d", build, k))
+					}
+				})
 			}
 		})
 	}

@@ -5,11 +5,14 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/hsasan/hsasan/mock/compute/jit"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // Engine runs dispatches and caches the code that they decode. It is safe for concurrent use.
 type Engine struct {
+	tuning Tuning
+
 	mu        sync.Mutex
 	functions map[functionKey]*function
 	idle      []*worker
@@ -23,7 +26,12 @@ type functionKey struct {
 }
 
 // NewEngine returns an engine with nothing cached.
-func NewEngine() *Engine { return &Engine{functions: map[functionKey]*function{}} }
+func NewEngine() *Engine { return NewTunedEngine(Tuning{Vectors: jit.Widest()}) }
+
+// NewTunedEngine is NewEngine with a choice of how code is run.
+func NewTunedEngine(tuning Tuning) *Engine {
+	return &Engine{tuning: tuning, functions: map[functionKey]*function{}}
+}
 
 // Run blocks until the kernel ends or ctx is cancelled.
 func (e *Engine) Run(ctx context.Context, d *Dispatch) error {

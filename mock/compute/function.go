@@ -21,17 +21,16 @@ type function struct {
 	start        int // entry's index
 	ops          []op
 	leavesMemory bool
+	translations [2]translation // for the default mode, and for that which flushes singles
 }
 
 // op is one instruction of a function.
 type op struct {
-	inst         *isa.Inst // nil where there is none; handler then says why
-	pc           Address
-	next, target int // indexes; target is for branches
-	slot         int // in jit.Spans, for reading; writers use the next one
-
-	handler atomic.Pointer[handler]
+	jit.Instruction // with no Inst where there is none; handler then says why
+	handler         atomic.Pointer[handler]
 }
+
+func (o *op) pc() Address { return Address(o.PC) }
 
 // handler executes an instruction. The wave's position is already at the next one.
 type handler func(w *wave, o *op)
@@ -40,9 +39,9 @@ type handler func(w *wave, o *op)
 func (o *op) step(w *wave) {
 	h := o.handler.Load()
 	if h == nil {
-		h = new(handlerFor(o.inst))
+		h = new(handlerFor(o.Inst))
 		if *h == nil {
-			*h = unsupported(o.inst.String())
+			*h = unsupported(o.Inst.String())
 		}
 		o.handler.Store(h)
 	}
@@ -114,7 +113,7 @@ func decodeFunction(arch isa.Arch, pages PageTable, entry Address) *function {
 		if _, done := seen[pc]; done {
 			continue
 		}
-		f := found{instead: func(w *wave, o *op) { w.jump(o.pc) }}
+		f := found{instead: func(w *wave, o *op) { w.jump(o.pc()) }}
 		if len(seen) < maxFunctionOps {
 			f.inst, f.instead = fn.decodeAt(arch, pages, pc)
 		}
@@ -127,13 +126,18 @@ func decodeFunction(arch isa.Arch, pages PageTable, entry Address) *function {
 		}
 	}
 	addresses := slices.Sorted(maps.Keys(seen))
-	indexOf := func(pc Address) int { i, _ := slices.BinarySearch(addresses, pc); return i }
-	fn.start, fn.ops = indexOf(entry), make([]op, len(addresses))
+	indexOf := func(pc Address) int {
+		if i, ok := slices.BinarySearch(addresses, pc); ok && pc != 0 {
+			return i
+		}
+		return -1
+	}
+	fn.start, fn.ops = slices.Index(addresses, entry), make([]op, len(addresses))
 	for i, pc := range addresses {
 		o, f := &fn.ops[i], seen[pc]
 		next, target := successors(f.inst, pc)
-		o.inst, o.pc, o.next, o.target = f.inst, pc, indexOf(next), indexOf(target)
-		o.slot = int(pc/4) &^ 1 % len(jit.Spans{})
+		slot := int(pc / 4 &^ 1 % Address(len(jit.Spans{})))
+		o.Instruction = jit.Instruction{Inst: f.inst, PC: uint64(pc), Next: indexOf(next), Target: indexOf(target), Slot: slot}
 		if f.instead != nil {
 			o.handler.Store(&f.instead)
 		}
@@ -151,7 +155,7 @@ func (fn *function) decodeAt(arch isa.Arch, pages PageTable, pc Address) (*isa.I
 		return &in, nil
 	case errors.Is(err, isa.ErrTruncated):
 		fn.leavesMemory = true
-		return nil, func(w *wave, o *op) { w.fail(&PageFaultError{Address: o.pc + Address(mapped)}) }
+		return nil, func(w *wave, o *op) { w.fail(&PageFaultError{Address: o.pc() + Address(mapped)}) }
 	}
 	return nil, unsupported(err.Error())
 }

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"fmt"
 	"runtime/debug"
 	"unsafe"
 )
@@ -9,6 +10,7 @@ import (
 func hostPointer(addr uintptr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&addr)) }
 
 // guarded runs f, and turns a fault on memory that the host took away into an error.
+// So it does with any other panic, as the process is not ours to crash.
 func guarded(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -17,7 +19,7 @@ func guarded(f func() error) (err error) {
 		case interface{ Addr() uintptr }:
 			err = &PageFaultError{Address: Address(cause.Addr())}
 		default:
-			panic(cause)
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	return f()

@@ -158,8 +158,8 @@ func (fn *function) computesWith(load *op, first, end uint16) bool {
 // following returns the instructions after o, in address order.
 func (fn *function) following(o *op) []*isa.Inst {
 	var list []*isa.Inst
-	for i := o.next; i < min(o.next+lookahead, len(fn.ops)) && fn.ops[i].inst != nil; i++ {
-		list = append(list, fn.ops[i].inst)
+	for i := o.Next; i < min(o.Next+lookahead, len(fn.ops)) && fn.ops[i].Inst != nil; i++ {
+		list = append(list, fn.ops[i].Inst)
 	}
 	return list
 }

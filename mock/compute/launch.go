@@ -103,7 +103,7 @@ func (l *launch) setUserRegisters() int {
 			}
 		}
 	}
-	add(wantsScratchBuffer, isa.BufferSwizzled, isa.BufferAddsLane|1<<32-1)
+	add(wantsScratchBuffer, 0, isa.BufferAddsLane|(1<<32-1)) // each wave has an address of its own
 	add(wantsPacket, uint64(l.Packet))
 	add(wantsQueue, uint64(l.Queue))
 	add(wantsKernarg, uint64(l.Kernarg))
@@ -153,7 +153,8 @@ func (l *launch) recruit() {
 	if l.crewSize > 0 || l.claimed.Load() >= l.groupCount || time.Since(l.began) < soloTime {
 		return
 	}
-	l.crewSize = int(min(uint64(runtime.GOMAXPROCS(0)), l.groupCount-l.claimed.Load()+1))
+	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	l.crewSize = int(min(uint64(cores), l.groupCount-l.claimed.Load()+1))
 	for range l.crewSize - 1 {
 		l.helpers.Go(l.work)
 	}

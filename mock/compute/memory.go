@@ -73,7 +73,7 @@ func (w *wave) laneAddresses(in *isa.Inst, offset int32, at *addresses) {
 // accessBuffer addresses through a descriptor: the wave's scratch, or a range that is checked
 // as hardware does it, with loads beyond its end giving zero and stores being dropped.
 func (w *wave) accessBuffer(o *op, t *transfer) {
-	in := o.inst
+	in := o.Inst
 	low, high := w.Pair(in.Operands[isa.Base].Reg), w.Pair(in.Operands[isa.Base].Reg+2)
 	stride, records := low>>48&0x3fff, high&(1<<32-1)
 	base := low&(1<<48-1) + uint64(uint32(w.Scalar(&in.Operands[isa.Offset])))
@@ -83,7 +83,7 @@ func (w *wave) accessBuffer(o *op, t *transfer) {
 		index, offset := w.bufferAddress(in, lane)
 		if low&isa.BufferSwizzled != 0 && high&isa.BufferAddsLane != 0 {
 			// The scalar offset counts the bytes of all lanes.
-			at[lane] = uint64(ScratchAperture) + uint64(uint32(base/alu.WaveSize+offset))
+			at[lane] = uint64(ScratchAperture) + uint64(uint32((base-w.scratchAddress())/alu.WaveSize+offset))
 			continue
 		}
 		at[lane] = base + index*stride + offset
@@ -121,7 +121,7 @@ func (w *wave) accessClipped(o *op, t transfer, lane int, addr uint64, room uint
 // access makes a transfer for each of lanes, lowest first.
 func (w *wave) access(o *op, t *transfer, lanes uint64, at *addresses) {
 	w.changed = false
-	hasApertures := o.inst.Encoding != isa.Global
+	hasApertures := o.Inst.Encoding != isa.Global
 	for ; lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes) % alu.WaveSize
 		switch addr := at[lane]; {
@@ -136,7 +136,7 @@ func (w *wave) access(o *op, t *transfer, lanes uint64, at *addresses) {
 	switch {
 	case w.changed:
 		w.Polls, w.slept = 0, false
-	case t.Direction == isa.Update && t.Result.Kind != isa.Absent, t.Direction == isa.Load && o.inst.BypassesCache():
+	case t.Direction == isa.Update && t.Result.Kind != isa.Absent, t.Direction == isa.Load && o.Inst.BypassesCache():
 		w.poll()
 	}
 }
@@ -148,7 +148,7 @@ type bounce struct {
 }
 
 func (w *wave) accessGlobal(o *op, t *transfer, lane int, addr uint64) {
-	cache, slot := &w.group.memory, o.slot
+	cache, slot := &w.group.memory, o.Slot
 	if t.writes() {
 		slot++
 	}
@@ -169,7 +169,7 @@ func (w *wave) accessScratch(o *op, t *transfer, lane int, offset uint32) {
 	if !w.fitsSegment(o, t, lane, Scratch, offset, w.Scratch.Size) {
 		return
 	}
-	column := w.scratch[int(offset/4)*alu.WaveSize+lane:]
+	column := w.scratch.words[int(offset/4)*alu.WaveSize+lane:]
 	if offset%4+t.Size <= 4 {
 		w.move(t, lane, unsafe.Add(unsafe.Pointer(&column[0]), offset%4))
 		return

@@ -51,7 +51,7 @@ func (r *reportLog) take(g *workgroup, pc Address) bool {
 
 // report tells the checker of a violation, unless the instruction has had one already.
 func (w *wave) report(o *op, lane int, v Violation) {
-	if g := w.group; g.reports.take(g, o.pc) {
+	if g := w.group; g.reports.take(g, o.pc()) {
 		v.Site = w.site(o, lane)
 		g.Checker.Violated(v)
 	}

@@ -38,7 +38,7 @@ type wave struct {
 	group     *workgroup
 	number    int // within the workgroup
 	calls     []position
-	scratch   []uint32
+	scratch   *scratchMemory
 	gwsTicket uint64
 
 	ids      [3]alu.Lanes // what the first vector registers start as
@@ -57,8 +57,7 @@ func (w *wave) start(lanes int) {
 	w.Budget, w.Polls, w.slept = timeSlice, 0, false
 	w.Mode, w.HardwareID = g.kernel.mode(), uint32(w.number)|uint32(g.index%16)<<8 // the wave and its compute unit
 	w.SetPair(isa.EXEC, 1<<lanes-1)
-	w.scratch = aligned(w.scratch, int(g.scratchSize+segmentSlack)/4*alu.WaveSize)
-	w.Scratch = jit.Segment{Host: hostAddress(w.scratch), Size: uint64(g.scratchSize)}
+	w.reserveScratch(g.scratchSize)
 	w.LDS = jit.Segment{Host: hostAddress(g.lds), Size: uint64(g.LDSSize)}
 	w.Spans = uintptr(unsafe.Pointer(&g.memory.spans))
 	w.setScalarRegisters()
@@ -68,6 +67,9 @@ func (w *wave) start(lanes int) {
 func (w *wave) setScalarRegisters() {
 	g := w.group
 	regs := append(w.S[:0], g.userSGPRs[:g.kernel.userRegisters()]...)
+	if g.kernel.properties()&wantsScratchBuffer != 0 {
+		w.SetPair(0, isa.BufferSwizzled|w.scratchAddress())
+	}
 	wants := g.kernel.resources2()
 	for i, id := range &g.id {
 		if wants&(wantsWorkgroupX<<i) != 0 {
@@ -108,8 +110,13 @@ func (w *wave) setWorkItemIDs() {
 // run executes instructions until the wave stops or its time slice is over.
 func (w *wave) run() waveState {
 	for w.state == running && w.Budget > 0 {
+		if code := w.fn.translation(w.Mode, &w.group.engine.tuning); code != nil {
+			if w.index = code.Run(w.Frame, w.index); w.Budget <= 0 {
+				break
+			}
+		}
 		o := &w.fn.ops[w.index]
-		w.index = o.next
+		w.index = o.Next
 		o.step(w)
 	}
 	return w.state
@@ -142,11 +149,11 @@ func (w *wave) fail(err error) {
 
 // site describes one lane at an instruction.
 func (w *wave) site(o *op, lane int) Site {
-	s := Site{PC: o.pc, Workgroup: w.group.id, WorkItem: w.group.workItem(w.number*alu.WaveSize + lane)}
+	s := Site{PC: o.pc(), Workgroup: w.group.id, WorkItem: w.group.workItem(w.number*alu.WaveSize + lane)}
 	for i := len(w.calls) - 1; i >= 0; i-- {
 		s.Callers = append(s.Callers, w.calls[i].pc())
 	}
 	return s
 }
 
-func (p position) pc() Address { return p.fn.ops[p.index].pc }
+func (p position) pc() Address { return p.fn.ops[p.index].pc() }

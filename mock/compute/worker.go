@@ -36,7 +36,7 @@ type worker struct {
 
 func (w *worker) join(l *launch) {
 	w.launch, w.next, w.end, w.residentWaves = l, 0, 0, 0
-	w.memory.bind(l)
+	w.memory.bind(w)
 	w.oldest.Store(l.claimed.Load())
 	l.reports.enrol(w)
 }
@@ -44,7 +44,7 @@ func (w *worker) join(l *launch) {
 func (w *worker) leave() {
 	w.publishProgress()
 	w.reports.dismiss(w)
-	w.launch, w.memory.launch = nil, nil
+	w.launch = nil
 	w.spare = append(w.spare, w.resident...)
 	w.resident = slices.Delete(w.resident, 0, len(w.resident))
 	w.spare = slices.Delete(w.spare, min(len(w.spare), 1), len(w.spare))

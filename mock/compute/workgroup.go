@@ -68,13 +68,9 @@ func (g *workgroup) start(index uint64) {
 
 // release lets go of what an idle workgroup should not keep alive.
 func (g *workgroup) release() {
-	const keptScratchWords = 64 << 10
 	for _, w := range g.pool {
 		w.position = position{}
 		clear(w.calls[:cap(w.calls)])
-		if len(w.scratch) > keptScratchWords {
-			w.scratch = nil
-		}
 	}
 }
 

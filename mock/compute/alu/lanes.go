@@ -117,7 +117,7 @@ func CompileShuffle(in *isa.Inst) Func {
 	case "ds_bpermute_b32":
 		return pull(dst, data, addressed)
 	case "ds_swizzle_b32":
-		return pull(dst, addr, func(_ *Registers, lane int) int { return swizzledLane(int(in.Imm), lane) })
+		return pull(dst, addr, func(_ *Registers, lane int) int { return SwizzledLane(int(in.Imm), lane) })
 	case "ds_permute_b32":
 		return func(r *Registers) {
 			var received Lanes
@@ -143,7 +143,8 @@ func pull(dst, src uint16, from func(r *Registers, lane int) int) Func {
 	}
 }
 
-func swizzledLane(pattern, lane int) int {
+// SwizzledLane returns the lane from which ds_swizzle takes a value.
+func SwizzledLane(pattern, lane int) int {
 	const quadMode, rotateMode, rotateRight = 0x8000, 0xc000, 0x400
 	and, or, xor := pattern&31, pattern>>5&31, pattern>>10&31
 	switch {

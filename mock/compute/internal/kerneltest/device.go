@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hsasan/hsasan/mock/compute"
+	"github.com/hsasan/hsasan/mock/compute/jit"
 )
 
 const (
@@ -39,6 +40,29 @@ type Buffer struct {
 
 // NewDevice returns a device whose memory lasts until the test ends.
 func NewDevice(t testing.TB) *Device { return &Device{Engine: compute.NewEngine(), t: t} }
+
+// Tunings returns each way of running code that this CPU has, the portable interpreter first.
+func Tunings() []compute.Tuning {
+	var tunings []compute.Tuning
+	for _, vectors := range []jit.Vectors{jit.NoVectors, jit.AVX2, jit.AVX512} {
+		if vectors <= jit.Widest() {
+			tunings = append(tunings, compute.Tuning{Vectors: vectors, Eager: true})
+		}
+	}
+	return tunings
+}
+
+// NewTunedDevice is NewDevice with a choice of how code is run.
+func NewTunedDevice(t testing.TB, tuning compute.Tuning) *Device {
+	return &Device{Engine: compute.NewTunedEngine(tuning), t: t}
+}
+
+// ForEachEngine runs test as a subtest for each of the Tunings.
+func ForEachEngine(t *testing.T, test func(t *testing.T, d *Device)) {
+	for _, tuning := range Tunings() {
+		t.Run(tuning.Vectors.String(), func(t *testing.T) { test(t, NewTunedDevice(t, tuning)) })
+	}
+}
 
 // Allocate returns zeroed memory between two unmapped pages.
 func (d *Device) Allocate(size int) *Buffer {

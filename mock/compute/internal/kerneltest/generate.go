@@ -39,7 +39,7 @@ var (
 		"shl($, $)", "shr($, $)", "shl($, #) + $", "shr($, #) & 0xff", "shr($, #) & #", "rotate($, $)", "quotient($, $)",
 		"remainder($, $)", "quotient<@>($, #)", "least($, $)", "most($, $)", "least(most($, $), $)", "least<@>(most<@>($, 3), 100)",
 		"high($, $)", "ones($)", "leading($)", "trailing($)", "__builtin_bswap64($) >> (64 - 8 * sizeof(@))",
-		"__builtin_bitreverse32($)", "saturating_add($, $)", "saturating_sub($, $)", "($ & 0xffffff) * ($ & 0xffffff) + $",
+		"__builtin_bitreverse32($)", "saturating_add($, $)", "saturating_sub($, $)", "(u32)($ & 0xffffff) * (u32)($ & 0xffffff) ^ $",
 		"($ & 0xff00ff) | ($ & 0xff00ff00)", "pick(?, $, $)", "$ + (?)", "to<@>(~)", "to<@>(~)", "bits(~)", "called($, $)",
 	}
 	floatForms = []string{
