@@ -13,10 +13,10 @@ checksum=$(cat cbridge/defer.ld cbridge/exports.map | cksum | tr ' ' -)
 
 # The linker runs in a temporary directory, so it needs absolute paths.
 linker="-T \"$root/cbridge/defer.ld\" -Xlinker \"--version-script=$root/cbridge/exports.map\""
-linker="$linker -Wl,-z,nodelete -Wl,-Bsymbolic-functions"
+linker="$linker -Wl,-z,nodelete -Wl,-Bsymbolic-functions -Wl,-soname,libhsasan.so -Wl,--wrap=sigaction"
 
 CGO_ENABLED=1 go build -trimpath -buildvcs=false -buildmode=c-shared -o "$out/libhsasan.so" \
-	-ldflags "-X runtime.godebugDefault=asyncpreemptoff=1 -X main.linkerInputs=$checksum -extldflags '$linker'" \
+	-ldflags "-X main.linkerInputs=$checksum -extldflags '$linker'" \
 	./cbridge
 rm -f "$out/libhsasan.h"
 

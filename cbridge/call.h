@@ -1,0 +1,55 @@
+/* The memory that C and Go share. layout.go holds these structs to their twins in the interposer. */
+#ifndef HSASAN_CALL_H
+#define HSASAN_CALL_H
+
+#include "hsasan.h"
+
+enum { HSASAN_MAX_WORDS = 16, HSASAN_MAX_HOOKS = 256, HSASAN_TOUCH_SLOTS = 4096, HSASAN_MAX_WATCHED = 1 << 16 };
+
+/* One intercepted call, on the stack of the thread that made it. */
+struct hsasan_call {
+    uintptr_t args[HSASAN_MAX_WORDS];
+    uintptr_t scratch[HSASAN_MAX_WORDS];
+    uintptr_t real;
+    uintptr_t result;
+    struct hsasan_call *outer;
+    uintptr_t *pcs;
+    uint32_t frames, hook, thread, padding;
+};
+
+struct hsasan_range {
+    uintptr_t start, end;
+};
+
+struct hsasan_shared {
+    uintptr_t runtime;
+    uintptr_t entries[HSASAN_MAX_HOOKS];
+    uintptr_t saved[HSASAN_MAX_HOOKS];
+    uint32_t stack_depth, watch_waits, failure_status, checks;
+    uint32_t touches[HSASAN_TOUCH_SLOTS];
+    uint32_t watched_version, watched_count;
+    struct hsasan_range watched[HSASAN_MAX_WATCHED];
+};
+
+extern struct hsasan_shared hsasan_shared;
+
+/* gate.c */
+
+void hsasan_publish_entries(void);
+/* Hands a call that did not come through an entry point to Go. False when Go cannot be entered. */
+bool hsasan_raise(uint32_t hook, uintptr_t caller, const uintptr_t args[4], uintptr_t *result);
+/* Makes the calls nested in a runtime function count as that function's. */
+extern HSASAN_THREAD_LOCAL struct hsasan_call *hsasan_outer;
+
+/* release.c */
+
+enum hsasan_release { HSASAN_RELEASE_FREE, HSASAN_RELEASE_REALLOC, HSASAN_RELEASE_MUNMAP, HSASAN_RELEASE_MUNLOCK };
+void hsasan_releasing(const void *start, size_t size, enum hsasan_release how, const void *caller);
+
+/* mlock.c */
+
+/* The mlocked range that holds an address, or an empty one. */
+struct hsasan_range hsasan_mlocked(uintptr_t address);
+void hsasan_forget_mlocked(const void *start, size_t size);
+
+#endif

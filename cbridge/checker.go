@@ -1,0 +1,40 @@
+package main
+
+import (
+	"github.com/hsasan/hsasan/hsabind"
+	"github.com/hsasan/hsasan/interposer"
+	"github.com/hsasan/hsasan/mock/compute"
+)
+
+// checker shows the mock the interposer's kernel checker. Neither package knows the other.
+type checker struct{ *interposer.KernelChecker }
+
+func checkerFor(d *compute.Dispatch) compute.Checker {
+	if k := sanitizer.CheckKernel(d.GPU, hsabind.Address(d.Packet)); k != nil {
+		return checker{k}
+	}
+	return nil
+}
+
+func (c checker) Extent(address compute.Address) (start, end compute.Address, ok bool) {
+	from, to, ok := c.KernelChecker.Extent(hsabind.Address(address))
+	return compute.Address(from), compute.Address(to), ok
+}
+
+func (c checker) Violated(v compute.Violation) {
+	segments := map[compute.Space]interposer.Segment{
+		compute.Global: interposer.SegmentGlobal, compute.LDS: interposer.SegmentLDS, compute.Scratch: interposer.SegmentScratch,
+	}
+	c.KernelChecker.Violated(interposer.Violation{
+		Site: siteOf(v.Site), Segment: segments[v.Space], Address: hsabind.Address(v.Address),
+		Size: v.Size, Write: v.Write, ReadOnly: v.ReadOnly, Limit: v.Limit,
+	})
+}
+
+func siteOf(site compute.Site) interposer.Site {
+	converted := interposer.Site{PC: hsabind.Address(site.PC), Workgroup: site.Workgroup, WorkItem: site.WorkItem}
+	for _, caller := range site.Callers {
+		converted.Callers = append(converted.Callers, hsabind.Address(caller))
+	}
+	return converted
+}

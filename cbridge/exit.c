@@ -1,0 +1,71 @@
+/* The checks at exit, and the exit status of a run that reported. */
+#include "call.h"
+#include "zz_hooks.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static pid_t owner;
+
+static void raise_event(uint32_t hook)
+{
+    uintptr_t ignored;
+    hsasan_raise(hook, 0, (uintptr_t[4]){0}, &ignored);
+}
+
+void hsasan_die(int status)
+{
+    /* What the program printed helps to read the report, but another thread may hold the lock. */
+    if (ftrylockfile(stdout) == 0)
+        fflush_unlocked(stdout);
+    if (status < 0)
+        abort();
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+/* A vfork child shares our memory, but not our verdict. */
+static int verdict(int status)
+{
+    uint32_t failure = __atomic_load_n(&hsasan_shared.failure_status, __ATOMIC_RELAXED);
+    return failure && (status & 0xff) == 0 && getpid() == owner ? (int)failure : status;
+}
+
+static void before_destructors(void) { raise_event(HOOK_exiting); }
+
+static void after_destructors(int status, void *unused)
+{
+    (void)unused;
+    raise_event(HOOK_exited);
+    if (verdict(status) != status) {
+        fflush(NULL);
+        hsasan_die(verdict(status));
+    }
+}
+
+/* Registered this early and for no library in particular, it runs after every destructor. */
+__attribute__((constructor)) static void register_last_handler(void) { on_exit(after_destructors, NULL); }
+
+static void register_first_handler(void)
+{
+    owner = getpid();
+    atexit(before_destructors);
+}
+
+/* Called once the runtime is loaded, so that the handler runs while the runtime still works. */
+void hsasan_watch_exit(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_first_handler);
+}
+
+HSASAN_EXPORT void _exit(int status)
+{
+    for (;;)
+        syscall(SYS_exit_group, verdict(status));
+}
+
+HSASAN_EXPORT void _Exit(int status) { _exit(status); }

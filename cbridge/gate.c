@@ -1,0 +1,223 @@
+/* The entry points of every intercepted HSA and HIP function.
+ *
+ * Each is a stub that names its hook and jumps to one gate. The gate shows the argument registers to
+ * route(), and then either returns its result or jumps to the real function with the arguments as
+ * they were, so forwarding needs no prototype and leaves no frame. */
+#include "call.h"
+#include "zz_hooks.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "_cgo_export.h"
+
+#define FROM_RUNTIME 0x8000 /* the call came through the API table or a callback, not an export */
+#define TEXT(x) #x
+#define EXPANDED(x) TEXT(x)
+
+#define STUB(symbol, number)                                                                       \
+    ".type " symbol ", @function\n" symbol ":\n"                                                   \
+    ".cfi_startproc\n movl $" number ", %r11d\n jmp hsasan_gate\n.cfi_endproc\n"                   \
+    ".size " symbol ", . - " symbol "\n"
+#define EXPORTED_STUB(id, name, ...) ".globl " #name "\n" STUB(#name, #id) ".Lexport" #id " = " #name "\n"
+#define INNER_STUB(id, name, ...) STUB("hsasan_" #name, #id " + " EXPANDED(FROM_RUNTIME))
+#define STUB_OFFSETS(id, name, ...) ".long hsasan_" #name " - hsasan_gate\n"
+#define EXPORT_OFFSETS(id, ...) ".long .Lexport" #id " - hsasan_gate\n"
+
+__asm__(".pushsection .text\n"
+        ".hidden hsasan_gate\n.globl hsasan_gate\n.type hsasan_gate, @function\n"
+        "hsasan_gate:\n"
+        ".cfi_startproc\n"
+        " sub $56, %rsp\n .cfi_adjust_cfa_offset 56\n"
+        " mov %rdi, (%rsp)\n mov %rsi, 8(%rsp)\n mov %rdx, 16(%rsp)\n"
+        " mov %rcx, 24(%rsp)\n mov %r8, 32(%rsp)\n mov %r9, 40(%rsp)\n"
+        " mov %r11d, %edi\n mov %rsp, %rsi\n lea 56(%rsp), %rdx\n"
+        " call hsasan_route\n"
+        " mov %rdx, %r11\n"
+        " mov (%rsp), %rdi\n mov 8(%rsp), %rsi\n mov 16(%rsp), %rdx\n"
+        " mov 24(%rsp), %rcx\n mov 32(%rsp), %r8\n mov 40(%rsp), %r9\n"
+        " add $56, %rsp\n .cfi_adjust_cfa_offset -56\n"
+        " test %r11, %r11\n jz 1f\n jmp *%r11\n"
+        "1: ret\n"
+        ".cfi_endproc\n.size hsasan_gate, . - hsasan_gate\n"
+        EXPORTED_HOOKS(EXPORTED_STUB) ALL_HOOKS(INNER_STUB)
+        /* Offsets, unlike pointers, cost nothing at load. */
+        ".section .rodata\n.balign 4\n"
+        "inner_offsets:\n" ALL_HOOKS(STUB_OFFSETS)
+        "export_offsets:\n" EXPORTED_HOOKS(EXPORT_OFFSETS)
+        ".popsection\n");
+
+extern const char hsasan_gate[] __attribute__((visibility("hidden")));
+extern const int32_t inner_offsets[] __attribute__((visibility("hidden")));
+extern const int32_t export_offsets[] __attribute__((visibility("hidden")));
+
+/* These follow interposer.Gate and interposer.Library. */
+enum gate { GATE_CHECKED, GATE_QUERY, GATE_WAIT, GATE_TOUCH, GATE_LAUNCH, GATE_PACKETS };
+enum library { LIBRARY_NONE, LIBRARY_HSA, LIBRARY_HIP };
+
+#define ROW(id, name, gate, words, library) {#name, GATE_##gate, words, LIBRARY_##library},
+static const struct hook {
+    char name[48];
+    uint8_t gate, words, library;
+} hooks[] = {ALL_HOOKS(ROW)};
+
+enum { REGISTER_WORDS = 6, HSA_STATUS_ERROR = 0x1000, HIP_ERROR_NOT_SUPPORTED = 801 };
+_Static_assert((int)HOOK_COUNT <= (int)HSASAN_MAX_HOOKS, "raise HSASAN_MAX_HOOKS");
+
+struct hsasan_shared hsasan_shared;
+HSASAN_THREAD_LOCAL struct hsasan_call *hsasan_outer;
+
+/* Returned in rax and rdx. */
+struct route {
+    uintptr_t result, jump_to;
+};
+
+void hsasan_publish_entries(void)
+{
+    for (uint32_t id = 0; id < HOOK_COUNT; id++)
+        hsasan_shared.entries[id] = (uintptr_t)hsasan_gate + inner_offsets[id];
+}
+
+static uintptr_t real_export(uint32_t id, uintptr_t caller)
+{
+    static void *found[HOOK_COUNT];
+    void *real = __atomic_load_n(&found[id], __ATOMIC_RELAXED);
+    if (real)
+        return (uintptr_t)real;
+    real = hsasan_find_real(hooks[id].name, (void *)caller);
+    if (!real && id == HOOK_hsa_init && dlopen("libhsa-runtime64.so.1", RTLD_LAZY))
+        real = hsasan_find_real(hooks[id].name, (void *)caller);
+    __atomic_store_n(&found[id], real, __ATOMIC_RELAXED);
+    return (uintptr_t)real;
+}
+
+static uintptr_t refuse_missing(const struct hook *hook)
+{
+    bool hip = hook->library == LIBRARY_HIP;
+    hsasan_say("%s was called, but no loaded %s runtime has it. Install ROCm (on Debian and Ubuntu: apt install %s), "
+               "or a newer release if it is installed.",
+               hook->name, hip ? "HIP" : "HSA", hip ? "libamdhip64-dev" : "libhsa-runtime64-1");
+    return hip ? HIP_ERROR_NOT_SUPPORTED : HSA_STATUS_ERROR;
+}
+
+/* Frame 0 is the function that the program called. A call nested in a HIP function takes that one's
+ * stack, which names the program's line and cannot be unwound to through Go. */
+static void take_stack(struct hsasan_call *call, uintptr_t *pcs, uintptr_t caller)
+{
+    if (call->outer) {
+        call->pcs = call->outer->pcs;
+        call->frames = call->outer->frames;
+        return;
+    }
+    call->pcs = pcs;
+    if (call->hook < EXPORTED_HOOK_COUNT)
+        pcs[call->frames++] = (uintptr_t)hsasan_gate + export_offsets[call->hook] + 1;
+    if (caller)
+        call->frames += hsasan_capture_stack(pcs + call->frames, hsasan_shared.stack_depth, caller);
+}
+
+static bool is_dispatch(uintptr_t packet)
+{
+    const uint8_t kernel_dispatch = 2;
+    return *(const uint8_t *)packet == kernel_dispatch;
+}
+
+typedef uintptr_t (*function)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+
+/* The wait itself stays out of Go, where the thread could not be cancelled. */
+static uintptr_t wait_then_tell(struct hsasan_call *call, uintptr_t caller)
+{
+    uintptr_t pcs[HSASAN_MAX_FRAMES + 1], *a = call->args;
+    call->result = ((function)call->real)(a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (__atomic_load_n(&hsasan_shared.watch_waits, __ATOMIC_RELAXED) && hsasan_enter()) {
+        take_stack(call, pcs, caller);
+        goHandle(call);
+        hsasan_leave();
+    }
+    return call->result;
+}
+
+static bool handle(struct hsasan_call *call, uintptr_t caller)
+{
+    const struct hook *hook = &hooks[call->hook];
+    uintptr_t pcs[HSASAN_MAX_FRAMES + 1];
+    if (!hsasan_enter())
+        return false;
+    call->thread = hsasan_thread_id();
+    if (hook->gate == GATE_CHECKED || (hook->gate == GATE_PACKETS && is_dispatch(call->args[0])))
+        take_stack(call, pcs, caller);
+    if (hook->library == LIBRARY_HIP)
+        hsasan_outer = call;
+    goHandle(call);
+    hsasan_outer = call->outer;
+    hsasan_leave();
+    return true;
+}
+
+bool hsasan_raise(uint32_t hook, uintptr_t caller, const uintptr_t args[4], uintptr_t *result)
+{
+    struct hsasan_call call = {.hook = hook, .outer = hsasan_outer, .args = {args[0], args[1], args[2], args[3]}};
+    bool handled = handle(&call, caller);
+    *result = call.result;
+    return handled;
+}
+
+/* Counts the host's changes to a signal, whose value proves nothing about a copy or kernel after one. */
+static void touch(uintptr_t signal)
+{
+    __atomic_add_fetch(&hsasan_shared.touches[signal / 64 % HSASAN_TOUCH_SLOTS], 1, __ATOMIC_SEQ_CST);
+}
+
+/* Whether a call needs no more from us than has been done here. */
+static bool passes(uint32_t id, bool exported, const uintptr_t *registers)
+{
+    const struct hook *hook = &hooks[id];
+    if (exported && hsasan_shared.saved[id])
+        return true; /* the runtime's export leads back to us through its table */
+    if (hook->library == LIBRARY_HIP && hsasan_outer)
+        return true;
+    switch (hook->gate) {
+    case GATE_TOUCH:
+        touch(registers[0]);
+        return true;
+    case GATE_LAUNCH:
+        if (hsasan_check_launch)
+            hsasan_check_launch((const void *)registers[0]);
+        return true;
+    case GATE_WAIT:
+        return hsasan_outer || !hsasan_running();
+    default:
+        return !hsasan_start() || !hsasan_shared.checks;
+    }
+}
+
+/* `stack` points at the return address, above which are the arguments past the sixth. */
+__attribute__((used)) struct route hsasan_route(uint32_t entry, const uintptr_t *registers, const uintptr_t *stack)
+{
+    uint32_t id = entry & ~FROM_RUNTIME;
+    bool exported = entry == id;
+    const struct hook *hook = &hooks[id];
+    uintptr_t real = 0;
+    if (hook->gate == GATE_PACKETS)
+        real = registers[4]; /* the packet writer, which takes the same first two arguments */
+    else if (hook->library != LIBRARY_NONE && !(real = exported ? real_export(id, stack[0]) : hsasan_shared.saved[id]))
+        return (struct route){.result = refuse_missing(hook)};
+    if (passes(id, exported, registers))
+        return (struct route){.jump_to = real};
+
+    struct hsasan_call call = {.hook = id, .real = real, .outer = hsasan_outer};
+    memcpy(call.args, registers, REGISTER_WORDS * sizeof *registers);
+    for (uint32_t i = REGISTER_WORDS; i < hook->words; i++)
+        call.args[i] = stack[1 + i - REGISTER_WORDS];
+    if (hook->gate == GATE_WAIT) {
+        call.thread = hsasan_thread_id();
+        return (struct route){.result = wait_then_tell(&call, stack[0])};
+    }
+    if (!hsasan_shared.runtime && (id == HOOK_hsa_init || id == HOOK_OnLoad))
+        hsasan_shared.runtime = (uintptr_t)hsasan_runtime_at((void *)(real ? real : stack[0]));
+    if (!handle(&call, stack[0]))
+        return (struct route){.jump_to = real};
+    if (id == HOOK_hsa_init || id == HOOK_OnLoad)
+        hsasan_watch_exit();
+    return (struct route){.result = call.result};
+}

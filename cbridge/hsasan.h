@@ -1,0 +1,98 @@
+/* What the library's C files share. */
+#ifndef HSASAN_INTERNAL_H
+#define HSASAN_INTERNAL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HSASAN_EXPORT __attribute__((visibility("default")))
+#define HSASAN_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+/* The definition that a hook on a libc function stands in front of. */
+#define HSASAN_NEXT(name)                                                                          \
+    ({                                                                                             \
+        static void *next_;                                                                        \
+        (__typeof__(&name))hsasan_next(&next_, #name);                                             \
+    })
+
+enum { HSASAN_EXIT_INTERNAL = 4, HSASAN_MAX_FRAMES = 256 };
+
+/* start.c */
+
+/* Starts Go, once. False in a child forked after that, and when we step aside. */
+bool hsasan_start(void);
+/* True once Go is up, in the process that started it. Never starts Go. */
+bool hsasan_running(void);
+/* The same, and the mock device was chosen. */
+bool hsasan_mock_active(void);
+/* Prints one line of ours on standard error. */
+void hsasan_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* threads.c */
+
+/* Brackets every call into Go. When hsasan_enter says no, neither call Go nor hsasan_leave. */
+bool hsasan_enter(void);
+void hsasan_leave(void);
+/* True between the two. */
+bool hsasan_inside(void);
+void hsasan_prepare_thread(void);
+uint32_t hsasan_thread_id(void);
+
+/* stack.c */
+
+void hsasan_load_unwinder(void);
+/* Fills pcs with the return addresses from `caller` outwards, and returns their number. */
+uint32_t hsasan_capture_stack(uintptr_t *pcs, uint32_t capacity, uintptr_t caller);
+
+/* lookup.c */
+
+void *hsasan_next(void **cache, const char *name);
+/* The real definition of an HSA, HIP or CUDA function, or null. `caller` is a return address in
+ * the library that asks, whose own dependencies are searched when the global scope has none. */
+void *hsasan_find_real(const char *name, const void *caller);
+/* The handle of the HSA runtime that holds this address, or null. */
+void *hsasan_runtime_at(const void *address);
+/* The path of the loaded file that holds this address, or null. */
+const char *hsasan_module_at(uintptr_t address);
+/* Whether an address is in this library. Takes no lock. */
+bool hsasan_is_own(const void *address);
+
+/* shadow.c */
+
+enum hsasan_shadow { HSASAN_SHADOW_NONE, HSASAN_SHADOW_OWN, HSASAN_SHADOW_HOST_ASAN };
+enum hsasan_shadow hsasan_reserve_shadow(void);
+
+/* host_asan.c */
+
+/* Returns a function of the program's AddressSanitizer runtime, by its place in this list. */
+enum hsasan_asan_function {
+    HSASAN_ASAN_LOCATE_ADDRESS,
+    HSASAN_ASAN_ALLOC_STACK,
+    HSASAN_ASAN_FREE_STACK,
+    HSASAN_ASAN_REPORT_ADDRESS,
+    HSASAN_ASAN_REPORT_PC,
+    HSASAN_ASAN_REPORT_IS_WRITE,
+    HSASAN_ASAN_REPORT_SIZE,
+    HSASAN_ASAN_SET_CALLBACK,
+    HSASAN_ASAN_OWNS,
+    HSASAN_ASAN_FUNCTIONS
+};
+void hsasan_find_host_asan(void);
+uintptr_t hsasan_host_asan(enum hsasan_asan_function function);
+
+/* signals.c */
+
+void hsasan_prepare_signals(void);
+void hsasan_adopt_signals(void);
+
+/* exit.c */
+
+void hsasan_watch_exit(void);
+void hsasan_die(int status) __attribute__((noreturn));
+
+/* registration.c */
+
+void hsasan_check_launch(const void *host_stub) __attribute__((weak));
+
+#endif

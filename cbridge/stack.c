@@ -1,0 +1,39 @@
+/* Captures call stacks from unwind tables, since programs seldom keep frame pointers. */
+#include "hsasan.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <string.h>
+
+enum { OWN_FRAMES = 8 };
+
+static int (*unwind)(void **, int) = backtrace;
+
+/* libunwind caches its work and is some twenty times faster than glibc. It stays local, because it
+ * also defines _Unwind_*, which must remain libgcc's. The first call of either loads libraries. */
+void hsasan_load_unwinder(void)
+{
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL), *pc;
+    int (*fast)(void **, int) = library ? dlsym(library, "unw_backtrace") : NULL;
+    if (fast)
+        unwind = fast;
+    dlerror();
+    unwind(&pc, 1);
+}
+
+uint32_t hsasan_capture_stack(uintptr_t *pcs, uint32_t capacity, uintptr_t caller)
+{
+    void *found[HSASAN_MAX_FRAMES + OWN_FRAMES];
+    if (capacity > HSASAN_MAX_FRAMES)
+        capacity = HSASAN_MAX_FRAMES;
+    int count = unwind(found, (int)capacity + OWN_FRAMES), first = 0;
+    while (first < count && (uintptr_t)found[first] != caller)
+        first++;
+    if (first >= count) {
+        pcs[0] = caller;
+        return 1;
+    }
+    uint32_t kept = (uint32_t)(count - first) < capacity ? (uint32_t)(count - first) : capacity;
+    memcpy(pcs, found + first, kept * sizeof *pcs);
+    return kept;
+}

@@ -1,0 +1,20 @@
+package report
+
+import "github.com/hsasan/hsasan/interposer/report/record"
+
+// Amend follows a report that the program's own AddressSanitizer has printed. The text adds
+// only what that one could not know, which is the regions; the files get the whole report.
+func (s *Sink) Amend(r *Report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reported.Store(true)
+	if s.files.wanted() {
+		s.check(s.files.write([]record.Record{s.recorder.report(r.identity(s.recorder.root), r)}))
+	}
+	text := s.printer()
+	text.line("%s", s.console.noticeText("the address in the report above is a GPU runtime's:"))
+	for _, region := range r.Regions {
+		text.region(region)
+	}
+	s.console.write(text.String())
+}

@@ -1,0 +1,68 @@
+package interposer
+
+import (
+	"time"
+
+	"github.com/hsasan/hsasan/hsabind"
+)
+
+// throttle keeps the real queue behind an intercept queue from filling up, which ROCr 5 does not
+// survive. The real read index is hidden, so marker packets tell how far the GPU has read.
+// A nil throttle admits everything.
+type throttle struct {
+	size, step int64
+	progress   hsabind.Signal
+
+	written, sinceMarker int64
+	markers              []int64 // where the unfinished ones are
+	passed, consumed     int64   // finished markers, and the packets up to the last of them
+	stalled              bool
+}
+
+func newThrottle(rt *loadedRuntime, size int64) *throttle {
+	progress := rt.NewSignal(counterStart, hsabind.SignalPolled)
+	if progress == 0 {
+		return nil
+	}
+	return &throttle{size: size, step: max(size/64, 8), progress: progress}
+}
+
+func (t *throttle) signals() []hsabind.Signal {
+	if t == nil {
+		return nil
+	}
+	return []hsabind.Signal{t.progress}
+}
+
+// admit adds a marker when one is due, and waits until the packets fit.
+func (t *throttle) admit(packets []hsabind.Packet) []hsabind.Packet {
+	if t == nil {
+		return packets
+	}
+	if t.sinceMarker += int64(len(packets)); t.sinceMarker >= t.step {
+		packets = append(packets, hsabind.Packet{Header: hsabind.PacketBarrierAnd, Completion: t.progress})
+		t.sinceMarker = 0
+		t.markers = append(t.markers, t.written+int64(len(packets)))
+	}
+	t.written += int64(len(packets))
+	t.wait()
+	return packets
+}
+
+// wait gives up on a GPU that makes no progress as long as the program, without our
+// markers, would still have had room: it may fill the queue before it lets the GPU start.
+func (t *throttle) wait() {
+	const patience, poll = time.Second, 50 * time.Microsecond
+	for waited := time.Duration(0); ; waited += poll {
+		for ; t.passed < counterStart-t.progress.Load(); t.passed++ {
+			t.consumed, t.markers = t.markers[0], t.markers[1:]
+			t.stalled, waited = false, 0
+		}
+		outstanding := t.written - t.consumed
+		t.stalled = t.stalled || waited > patience
+		if outstanding < t.size-1 || t.stalled && outstanding <= t.size+t.size/t.step+t.step+1 {
+			return
+		}
+		pause(poll)
+	}
+}

@@ -1,0 +1,210 @@
+package interposer
+
+import (
+	"iter"
+	"slices"
+	"sync/atomic"
+
+	"github.com/hsasan/hsasan/hsabind"
+	"github.com/hsasan/hsasan/interposer/report"
+	"github.com/hsasan/hsasan/interposer/symbolize"
+)
+
+// launch is what a report says of a kernel.
+type launch struct {
+	kernel *kernel // nil if it is in no code object that we know
+	by     trace
+	at     tick
+}
+
+// dispatch is a kernel that has been submitted.
+type dispatch struct {
+	launch
+	completion
+	asOf      tick // the program launched it no earlier than this
+	gpu       place
+	ordered   bool // it waits for the packets before it
+	workgroup [3]uint16
+
+	// pointers are its pointer arguments, and then the words of other arguments that point into a chunk.
+	pointers []Address
+	declared int // how many are of the first kind
+	stale    []stalePointer
+
+	reportedItself atomic.Bool
+}
+
+type pendingCopy struct {
+	transfer
+	completion
+	waits bool // for other signals
+	hook  HookID
+	by    trace
+}
+
+const recentLaunches = 64
+
+// work is what the GPUs have been given to do.
+type work struct {
+	queues     []*queue
+	copies     []pendingCopy
+	copiesKept int
+	recent     [recentLaunches]launch // a ring
+	launches   uint64
+	stamped    map[uint64]*dispatch  // for the kernel checker to pick up
+	touched    map[chunkRef][]launch // the finished kernels given each buffer since its canary was verified
+}
+
+// launchTrace is traceOf without the limit on frames, for a stack that is a report's main one.
+func (s *Sanitizer) launchTrace(c *Call) trace {
+	return trace{s.heap.stacks.Put(c.pcs()), c.Thread, true}
+}
+
+func (s *Sanitizer) addCopy(added pendingCopy) {
+	w := &s.work
+	if len(w.copies) > 2*w.copiesKept {
+		w.copies = slices.DeleteFunc(w.copies, pendingCopy.finished)
+		w.copiesKept = len(w.copies)
+	}
+	w.copies = append(w.copies, added)
+}
+
+// retire forgets a queue's finished kernels, noting the buffers whose canaries they could have hit.
+func (s *Sanitizer) retire(q *queue) {
+	for len(q.pending) > 0 && q.pending[0].finished() {
+		s.noteTouched(q.pending[0])
+		q.pending[0] = nil
+		q.pending = q.pending[1:]
+	}
+}
+
+func (s *Sanitizer) retireAll() {
+	for _, q := range s.work.queues {
+		s.retire(q)
+	}
+}
+
+// idle reports whether no kernel is under way or about to be.
+func (s *Sanitizer) idle() bool {
+	s.retireAll()
+	return !slices.ContainsFunc(s.work.queues, func(q *queue) bool { return len(q.pending) > 0 || q.backlogged() }) &&
+		!s.launchesDeferred
+}
+
+func (w *work) unfinished() iter.Seq[*dispatch] {
+	return func(yield func(*dispatch) bool) {
+		for _, q := range w.queues {
+			for _, d := range q.pending {
+				if !d.finished() && !yield(d) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// started lists the unfinished kernels that are not waiting for another.
+func (w *work) started() []*dispatch {
+	var started []*dispatch
+	for _, q := range w.queues {
+		first := len(started)
+		for _, d := range q.pending {
+			if d.finished() {
+				continue
+			}
+			if d.ordered && len(started) > first {
+				break
+			}
+			started = append(started, d)
+		}
+	}
+	return started
+}
+
+// launchedSince lists the recent launches from a given time on, oldest first.
+func (w *work) launchedSince(since tick) []launch {
+	var launches []launch
+	for i := w.launches - min(w.launches, recentLaunches); i < w.launches; i++ {
+		if l := w.recent[i%recentLaunches]; l.at >= since {
+			launches = addLaunch(launches, l)
+		}
+	}
+	return launches
+}
+
+// addLaunch keeps the last few distinct launches.
+func addLaunch(launches []launch, added launch) []launch {
+	const most = 16
+	launches = slices.DeleteFunc(launches, func(l launch) bool { return l.kernel == added.kernel && l.by == added.by })
+	return append(slices.Delete(launches, 0, max(0, len(launches)+1-most)), added)
+}
+
+// describeLaunch drops the frames between our handler and the runtime function that the program called.
+func (s *Sanitizer) describeLaunch(l launch) report.Kernel {
+	described := report.Kernel{Name: "(unknown kernel)", Launch: s.describeTrace(l.by)}
+	if l.kernel != nil {
+		described.Name = symbolize.Demangle(l.kernel.name)
+	}
+	if t := described.Launch; t != nil {
+		for len(t.Stack) > 1 && ownerOfModule(t.Stack[0].Module) != ownerProgram && ownerOfModule(t.Stack[1].Module) != ownerProgram {
+			t.Stack = t.Stack[1:]
+		}
+	}
+	return described
+}
+
+func (s *Sanitizer) describeCopy(c pendingCopy) report.Kernel {
+	return report.Kernel{Name: s.hooks[c.hook].Name, Launch: s.describeTrace(c.by)}
+}
+
+// freeInUse describes the release of a range that unfinished work provably uses. The caller holds mu.
+func (s *Sanitizer) freeInUse(c *Call, r span) *report.Report {
+	var users []report.Kernel
+	for d := range s.work.unfinished() {
+		if len(users) < recentLaunches && slices.ContainsFunc(d.pointers[:d.declared], r.has) && d.running() {
+			users = append(users, s.describeLaunch(d.launch))
+		}
+	}
+	whole := line(r.start, r.size())
+	for _, pending := range s.work.copies {
+		_, _, writes := overlap(pending.to, whole)
+		_, _, reads := overlap(pending.from, whole)
+		if len(users) < recentLaunches && (writes || reads) && pending.running() {
+			users = append(users, s.describeCopy(pending))
+		}
+	}
+	if users == nil {
+		return nil
+	}
+	finding := reportAt(c, report.FreeWhileInUse, c.address(0))
+	finding.Suspects, finding.SuspectsTitle = users, "unfinished work that uses it"
+	if target := s.heap.at(r.start); target != nil {
+		finding.Regions = s.describeAround(target, r.start)
+	}
+	finding.Hints = []string{"Wait for the completion signal before " + s.nameOf(c) + "."}
+	return finding
+}
+
+// blitsMayBeHeld reports whether a copy of ours could end up behind one that waits for the program.
+func (w *work) blitsMayBeHeld() bool {
+	return slices.ContainsFunc(w.copies, func(c pendingCopy) bool { return c.waits && c.running() })
+}
+
+// noteBacklogs precedes a free that takes effect in launch order. Packets that
+// a full queue has not yet shown us were launched before it.
+func (w *work) noteBacklogs(clock tick) {
+	for _, q := range w.queues {
+		if written := q.written(); written > q.seen {
+			if q.seen >= q.backlogEnd {
+				q.backlogAsOf = clock
+			}
+			q.backlogEnd = written
+		}
+	}
+}
+
+func (q *queue) written() uint64 {
+	return atomic.LoadUint64(&hsabind.At[hsabind.Queue](q.handle).WriteIndex)
+}
+
+func (q *queue) backlogged() bool { return q.written() > q.seen }
