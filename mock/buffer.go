@@ -97,8 +97,8 @@ func (d *Device) withBuffer(handle kfd.Handle, do func(*buffer) error) error {
 	return do(b)
 }
 
-// FreeBuffer unmaps a buffer from every GPU and frees it.
-func (d *Device) FreeBuffer(handle kfd.Handle) error {
+// free unmaps a buffer from every GPU and frees it.
+func (d *Device) free(handle kfd.Handle) error {
 	return d.withBuffer(handle, func(b *buffer) error {
 		d.unmapIf(b, func(mapping) bool { return true })
 		if b.charged {

@@ -99,13 +99,16 @@ func New(config Config) (*Device, error) {
 type Runtime struct {
 	// WantsXNACK says that it will turn XNACK on. It reads the topology before it does.
 	WantsXNACK bool
-	// Knows reports whether it supports an architecture. It would ignore the GPUs in silence otherwise.
-	Knows func(isa.Arch) bool
+	// KnowsArch says that it supports the architecture. If not, it would ignore the GPUs in silence.
+	KnowsArch bool
 }
+
+// Arch returns the GPUs' architecture.
+func (d *Device) Arch() isa.Arch { return d.config.Arch }
 
 // Open is called when /dev/kfd is opened.
 func (d *Device) Open(runtime Runtime) {
-	if arch := d.config.Arch; !runtime.Knows(arch) {
+	if arch := d.config.Arch; !runtime.KnowsArch {
 		d.fatal(nil, fmt.Errorf("this program's HSA runtime is too old for a %s; use a newer ROCm or another architecture", arch))
 	}
 	// Without SVM, HIP takes managed memory from pools and unpinning revokes access, so more bugs show.

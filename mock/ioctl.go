@@ -37,7 +37,7 @@ func (d *Device) ioctl(request kfd.Request, arg unsafe.Pointer) error {
 	case kfd.AllocMemoryOfGPU:
 		return call(d.allocate, arg)
 	case kfd.FreeMemoryOfGPU:
-		return d.FreeBuffer((*kfd.FreeMemoryOfGPUArgs)(arg).Handle)
+		return d.free((*kfd.FreeMemoryOfGPUArgs)(arg).Handle)
 	case kfd.MapMemoryToGPU:
 		return call(d.mapToGPUs, arg)
 	case kfd.UnmapMemoryFromGPU:
