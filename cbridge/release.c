@@ -44,18 +44,37 @@ static void releasing_block(void *block, enum hsasan_release how, const void *ca
 }
 
 static void first_free(void *block);
+static void *first_realloc(void *block, size_t size);
 static void (*next_free)(void *) = first_free;
+static void *(*next_realloc)(void *, size_t) = first_realloc;
+static int (*next_munmap)(void *, size_t);
+static HSASAN_THREAD_LOCAL volatile bool resolving;
 
-/* dlsym may itself free something, which then has to leak. */
-static void first_free(void *block)
+/* The first call may come from inside dlerror, whose state dlsym then frees under it.
+ * So whatever is freed meanwhile has to leak, and free is the last to be resolved. */
+__attribute__((constructor)) static void resolve(void)
 {
-    static HSASAN_THREAD_LOCAL volatile bool resolving;
-    if (resolving)
+    if (next_free != first_free)
         return;
     resolving = true;
-    __atomic_store_n(&next_free, dlsym(RTLD_NEXT, "free"), __ATOMIC_RELAXED);
+    next_munmap = dlsym(RTLD_NEXT, "munmap");
+    next_realloc = dlsym(RTLD_NEXT, "realloc");
+    __atomic_store_n(&next_free, dlsym(RTLD_NEXT, "free"), __ATOMIC_RELEASE);
     resolving = false;
+}
+
+static void first_free(void *block)
+{
+    if (resolving)
+        return;
+    resolve();
     next_free(block);
+}
+
+static void *first_realloc(void *block, size_t size)
+{
+    resolve();
+    return next_realloc(block, size);
 }
 
 static __attribute__((noinline)) void free_while_pinning(void *block, const void *caller)
@@ -76,15 +95,10 @@ HSASAN_EXPORT void *realloc(void *block, size_t size)
 {
     if (anything_pinned())
         releasing_block(block, HSASAN_RELEASE_REALLOC, __builtin_return_address(0));
-    return HSASAN_NEXT(realloc)(block, size);
+    return next_realloc(block, size);
 }
 
-/* Allocators and Go's threads call munmap where dlsym could deadlock, so
- * until the next definition is known this goes straight to the kernel. */
-static int (*next_munmap)(void *, size_t);
-
-__attribute__((constructor)) static void find_munmap(void) { next_munmap = dlsym(RTLD_NEXT, "munmap"); }
-
+/* Allocators call munmap where dlsym could deadlock, so it resolves nothing itself. */
 HSASAN_EXPORT int munmap(void *start, size_t size)
 {
     hsasan_releasing(start, size, HSASAN_RELEASE_MUNMAP, __builtin_return_address(0));
