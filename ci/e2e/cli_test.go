@@ -105,19 +105,24 @@ func TestCLIStartsProgramsAsAShellDoes(t *testing.T) {
 	run := func(name string) harness.Result { return harness.Program{Path: name}.Dir(directory).Run(t) }
 	writeText(t, filepath.Join(directory, "data"), "", 0o644)
 	writeText(t, filepath.Join(directory, "garbage"), "\x00\x01", 0o755)
-	writeText(t, filepath.Join(directory, "script"), "echo no interpreter line", 0o755)
+	writeText(t, filepath.Join(directory, "no-shebang"), "echo no interpreter line", 0o755)
 
 	run("./missing").Exits(127).Says("./missing")
-	run("script").Exits(127).Says("write ./script")
+	run("no-shebang").Exits(127).Says("write ./no-shebang")
 	run("./data").Exits(126).Says("permission denied")
 	run("./garbage").Exits(126)
-	run("./script").Clean().Prints("no interpreter line")
+	run("./no-shebang").Clean().Prints("no interpreter line")
 }
 
 func TestCLIKeepsTheUsersPreload(t *testing.T) {
 	t.Parallel()
 	result := shellProgram().Env("LD_PRELOAD=libm.so.6 libdl.so.2").Run(t, "-c", `echo "$LD_PRELOAD"`).Clean()
 	assert.True(t, strings.HasSuffix(result.Stdout, "/libhsasan.so:libm.so.6:libdl.so.2\n"), result.Stdout)
+}
+
+func TestCLILetsASanComeSecond(t *testing.T) {
+	t.Parallel()
+	shellProgram().Env("ASAN_OPTIONS=detect_leaks=0").Run(t, "-c", `echo "[$ASAN_OPTIONS]"`).Prints("[verify_asan_link_order=0:detect_leaks=0]")
 }
 
 func TestCLIFailsWhenOnlyAChildReported(t *testing.T) {

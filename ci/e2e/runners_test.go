@@ -27,7 +27,7 @@ endforeach()
 		Run(t, "-S", source, "-B", build, "-DMEMORYCHECK_TYPE=AddressSanitizer", "-DPROGRAM="+findingsProgram(t).Path).Exits(0)
 
 	ctest := harness.Program{Path: harness.Tool(t, "ctest")}.Flags("--detect-leaks")
-	ctest.Run(t, "--test-dir", build, "-T", "memcheck", "-R", "clean").Clean()
+	ctest.Run(t, "--test-dir", build, "-T", "memcheck", "-R", "clean").Exits(0).Prints("100% tests passed")
 	result := ctest.Run(t, "--test-dir", build, "-T", "memcheck", "-j2").
 		Prints("heap-buffer-overflow - 1", "attempting double-free - 1", "Direct leak - 1", "3 tests failed out of 4").
 		Says("3 distinct bugs")

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/hsasan/hsasan/interposer/options"
 )
 
 const (
@@ -73,5 +75,7 @@ func exportPreload(library, scratch string) error {
 			entries = append(entries, entry)
 		}
 	}
-	return os.Setenv("LD_PRELOAD", strings.Join(entries, ":"))
+	// ASan's shared runtime otherwise refuses to start with a library before it.
+	asan := strings.TrimSuffix("verify_asan_link_order=0:"+os.Getenv(options.ASanVariable), ":")
+	return errors.Join(os.Setenv("LD_PRELOAD", strings.Join(entries, ":")), os.Setenv(options.ASanVariable, asan))
 }

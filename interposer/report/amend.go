@@ -12,7 +12,7 @@ func (s *Sink) Amend(r *Report) {
 		s.check(s.files.write([]record.Record{s.recorder.report(r.identity(s.recorder.root), r)}))
 	}
 	text := s.printer()
-	text.line("%s", s.console.noticeText("the address in the report above is a GPU runtime's:"))
+	text.WriteString(s.console.noticeText("the address in the report above is a GPU runtime's:"))
 	for _, region := range r.Regions {
 		text.region(region)
 	}

@@ -151,6 +151,16 @@ func TestSinksShareFilesAndLoseNothing(t *testing.T) {
 	assert.Equal(t, []int{0, 1, 2, 3, 4, 5}, results[0].Properties.Ranks)
 }
 
+func TestAmendAddsOnlyTheRegionToTheText(t *testing.T) {
+	t.Chdir(t.TempDir())
+	sink := open(t, "json=a.json", nil)
+	sink.Amend(doubleFree())
+	assert.True(t, sink.Reported())
+	assert.Regexp(t, `^==\d+==hsasan: [^\n]*:\n0x5000 is located `, logged(t))
+	assert.NotContains(t, logged(t), "ERROR")
+	assert.Equal(t, "double-free", records(t, "a.json")[0].Kind)
+}
+
 func TestPathsSurviveAChangeOfDirectory(t *testing.T) {
 	start := t.TempDir()
 	t.Chdir(start)
