@@ -31,6 +31,9 @@ func (p *printer) report(r *Report) {
 	for _, hint := range r.Hints {
 		p.hint(hint)
 	}
+	if frame, _ := r.blamed().UserFrame(); frame.isUsers() && frame.File == "" {
+		p.hint("for source lines, build with -g and do not strip.")
+	}
 	p.suppression(r.Kind, r.blamed(), r.culprit())
 	p.styled(boldStyle, "SUMMARY: AddressSanitizer: %s", p.summary(r.Kind, r.blamed()))
 }
