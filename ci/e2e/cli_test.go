@@ -99,6 +99,42 @@ func TestCLIPassesSignalsOn(t *testing.T) {
 	}
 }
 
+// typeControlC runs its arguments as a terminal's foreground job. The program counts SIGINTs until a
+// SIGTERM, which hsasan passes on after any SIGINT that it would.
+const typeControlC = `import os, pty, signal, sys
+counter = """import signal
+both = {signal.SIGINT, signal.SIGTERM}
+signal.pthread_sigmask(signal.SIG_BLOCK, both)
+print("ready", flush=True)
+while signal.sigwait(both) == signal.SIGINT: print("interrupted", flush=True)"""
+pid, fd = pty.fork()
+if pid == 0: os.execv(sys.argv[1], sys.argv[1:] + [sys.executable, "-c", counter])
+terminal = open(fd)
+terminal.readline()
+os.kill(pid, signal.SIGSTOP)
+os.waitpid(pid, os.WUNTRACED)
+os.write(fd, b"\x03")
+print(terminal.readline())
+os.kill(pid, signal.SIGCONT)
+os.kill(pid, signal.SIGTERM)
+os.waitpid(pid, 0)
+try: print(terminal.readline())
+except OSError: pass
+`
+
+func TestCLIControlCArrivesOnce(t *testing.T) {
+	t.Parallel()
+	result := bareTool(t, "python3").Run(t, "-c", typeControlC, harness.CLI(t), "run").Clean()
+	assert.Equal(t, 1, strings.Count(result.Stdout, "interrupted"), result.Stdout)
+}
+
+func TestCLIKilledTakesTheProgramWithIt(t *testing.T) {
+	t.Parallel()
+	// cat ends only when the loop, which holds the other end of its pipe, is gone.
+	const script = `"$0" run sh -c 'kill -KILL $PPID; while :; do sleep 0.01; done' | cat`
+	shellProgram().Bare().Env("TMPDIR="+t.TempDir()).Run(t, "-c", script, harness.CLI(t)).Exits(0)
+}
+
 func TestCLIStartsProgramsAsAShellDoes(t *testing.T) {
 	t.Parallel()
 	directory := t.TempDir()

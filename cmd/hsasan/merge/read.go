@@ -151,7 +151,7 @@ func decodeRecord(value []byte, r *record.Record) error {
 		return fmt.Errorf("not a record of hsasan's: %w", err)
 	}
 	if r.ID == "" || r.Count < 1 || r.Type != record.TypeRepeats && (r.Type != record.TypeReport || r.Kind == "") {
-		return errors.New("not a record of hsasan's: its type, id, count or kind is missing or wrong")
+		return fmt.Errorf("type %.20q, id %.20q, count %d or kind %.40q is missing or wrong", r.Type, r.ID, r.Count, r.Kind)
 	}
 	return nil
 }
