@@ -29,6 +29,10 @@ bool hsasan_mock_active(void);
 /* Prints one line of ours on standard error. */
 void hsasan_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* relocate.c */
+
+bool hsasan_relocate_go(void);
+
 /* threads.c */
 
 /* Brackets every call into Go. When hsasan_enter says no, neither call Go nor hsasan_leave. */

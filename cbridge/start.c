@@ -126,6 +126,8 @@ bool hsasan_start(void)
     pthread_mutex_lock(&lock);
     if (current() == IDLE) {
         become(STARTING);
+        if (!why && !hsasan_relocate_go())
+            why = "hsasan cannot change the protection of its own data";
         if (why)
             hsasan_say("not checking this process, and offering it no mock GPU: %s", why);
         else

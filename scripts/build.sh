@@ -19,5 +19,6 @@ CGO_ENABLED=1 go build -trimpath -buildvcs=false -buildmode=c-shared -o "$out/li
 	-ldflags "-X main.linkerInputs=$checksum -extldflags '$linker'" \
 	./cbridge
 rm -f "$out/libhsasan.h"
+go run -trimpath -buildvcs=false ./cbridge/postlink "$out/libhsasan.so"
 
 go build -trimpath -buildvcs=false -o "$out/hsasan" ./cmd/hsasan
