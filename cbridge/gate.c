@@ -169,7 +169,7 @@ static void touch(uintptr_t signal)
 }
 
 /* Whether a call needs no more from us than has been done here. */
-static bool passes(uint32_t id, bool exported, const uintptr_t *registers)
+static bool passes(uint32_t id, bool exported, const uintptr_t *registers, uintptr_t caller)
 {
     const struct hook *hook = &hooks[id];
     if (exported && hsasan_shared.saved[id])
@@ -181,8 +181,7 @@ static bool passes(uint32_t id, bool exported, const uintptr_t *registers)
         touch(registers[0]);
         return true;
     case GATE_LAUNCH:
-        if (hsasan_check_launch)
-            hsasan_check_launch((const void *)registers[0]);
+        hsasan_check_launch((const void *)registers[0], hook->name, hsasan_gate + export_offsets[id], (const void *)caller);
         return true;
     case GATE_WAIT:
         return hsasan_outer || !hsasan_running();
@@ -202,7 +201,7 @@ __attribute__((used)) struct route hsasan_route(uint32_t entry, const uintptr_t 
         real = registers[4]; /* the packet writer, which takes the same first two arguments */
     else if (hook->library != LIBRARY_NONE && !(real = exported ? real_export(id, stack[0]) : hsasan_shared.saved[id]))
         return (struct route){.result = refuse_missing(hook)};
-    if (passes(id, exported, registers))
+    if (passes(id, exported, registers, stack[0]))
         return (struct route){.jump_to = real};
 
     struct hsasan_call call = {.hook = id, .real = real, .outer = hsasan_outer};

@@ -54,9 +54,18 @@ uint32_t hsasan_capture_stack(uintptr_t *pcs, uint32_t capacity, uintptr_t calle
 void *hsasan_next(void **cache, const char *name);
 /* The real definition of an HSA, HIP or CUDA function, or null. `caller` is a return address in
  * the library that asks, whose own dependencies are searched when the global scope has none. */
+void *hsasan_peek_real(const char *name, const void *caller);
+/* The same, and its library stays loaded for good, so that the answer can be cached. */
 void *hsasan_find_real(const char *name, const void *caller);
 /* The handle of the HSA runtime that holds this address, or null. */
 void *hsasan_runtime_at(const void *address);
+/* A loaded file, and the end of its segment that holds some address. All zero if none does. */
+struct hsasan_image {
+    const char *path;
+    uintptr_t start, end, segment_end;
+    bool is_program;
+};
+struct hsasan_image hsasan_image_at(const void *address);
 /* The path of the loaded file that holds this address, or null. */
 const char *hsasan_module_at(uintptr_t address);
 /* Whether an address is in this library. Takes no lock. */
@@ -97,6 +106,7 @@ void hsasan_die(int status) __attribute__((noreturn));
 
 /* registration.c */
 
-void hsasan_check_launch(const void *host_stub) __attribute__((weak));
+/* Reports a kernel that is no longer registered. `entry` is our function of that name. */
+void hsasan_check_launch(const void *host_stub, const char *function, const void *entry, const void *caller);
 
 #endif

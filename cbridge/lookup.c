@@ -1,9 +1,10 @@
-/* Finds the definitions that ours stand in front of. */
+/* Finds loaded files, and the definitions that ours stand in front of. */
 #include "hsasan.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 void *hsasan_next(void **cache, const char *name)
 {
@@ -20,24 +21,53 @@ bool hsasan_is_own(const void *address)
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_end;
 }
 
-static const void *base_of(const void *address)
+struct image_query {
+    uintptr_t address;
+    struct hsasan_image found;
+};
+
+static int match_image(struct dl_phdr_info *info, size_t size, void *data)
 {
-    Dl_info info;
-    return address && dladdr(address, &info) ? info.dli_fbase : NULL;
+    struct image_query *query = data;
+    struct hsasan_image image = {.path = info->dlpi_name, .start = UINTPTR_MAX};
+    for (const Elf64_Phdr *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
+        image.start = start < image.start ? start : image.start;
+        image.end = end > image.end ? end : image.end;
+        if (start <= query->address && query->address < end)
+            image.segment_end = end;
+    }
+    if (!image.segment_end)
+        return 0;
+    image.is_program = !image.path[0];
+    if (image.is_program)
+        image.path = (const char *)getauxval(AT_EXECFN);
+    query->found = image;
+    return 1;
 }
 
-const char *hsasan_module_at(uintptr_t address)
+/* dladdr would also search the file's symbols, one by one. */
+struct hsasan_image hsasan_image_at(const void *address)
 {
-    Dl_info info;
-    return dladdr((void *)address, &info) ? info.dli_fname : NULL;
+    struct image_query query = {.address = (uintptr_t)address};
+    dl_iterate_phdr(match_image, &query);
+    return query.found;
 }
 
-static void *open_loaded(const char *path) { return path && *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL; }
+const char *hsasan_module_at(uintptr_t address) { return hsasan_image_at((void *)address).path; }
 
-/* Looks in a loaded library and its dependencies. */
-static void *search(const char *path, const char *name)
+static void *open_library_at(const void *address)
 {
-    void *handle = open_loaded(path);
+    struct hsasan_image image = hsasan_image_at(address);
+    return image.path && !image.is_program ? dlopen(image.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+/* Looks in the library that holds an address, and its dependencies. */
+static void *search_from(const void *address, const char *name)
+{
+    void *handle = open_library_at(address);
     if (!handle)
         return NULL;
     void *found = dlsym(handle, name);
@@ -45,53 +75,82 @@ static void *search(const char *path, const char *name)
     return hsasan_is_own(found) ? NULL : found;
 }
 
-struct nth {
-    int remaining;
-    char path[4096];
-};
-
-static int copy_nth_path(struct dl_phdr_info *info, size_t size, void *data)
+static const void *dynamic_table(const struct dl_phdr_info *info, Elf64_Sxword tag)
 {
-    struct nth *wanted = data;
-    (void)size;
-    if (wanted->remaining-- > 0)
-        return 0;
-    strncpy(wanted->path, info->dlpi_name, sizeof wanted->path - 1);
-    return 1;
+    for (const Elf64_Phdr *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+        if (segment->p_type != PT_DYNAMIC)
+            continue;
+        /* The loader relocates these entries only where they are writable. */
+        uintptr_t bias = segment->p_flags & PF_W ? 0 : info->dlpi_addr;
+        for (const Elf64_Dyn *entry = (void *)(info->dlpi_addr + segment->p_vaddr); entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == tag)
+                return (void *)(bias + entry->d_un.d_ptr);
+    }
+    return NULL;
 }
 
-/* dlopen may not be called from inside dl_iterate_phdr, so each library takes a walk of its own. */
+struct symbol_query {
+    const char *name;
+    void *found;
+};
+
+/* A GNU hash table is four words of header, a Bloom filter, the buckets and the chains. */
+static int match_symbol(struct dl_phdr_info *info, size_t size, void *data)
+{
+    struct symbol_query *query = data;
+    const uint32_t *table = dynamic_table(info, DT_GNU_HASH);
+    if (!table || !table[0] || !info->dlpi_name[0] || hsasan_is_own(table))
+        return 0;
+    const Elf64_Sym *symbols = dynamic_table(info, DT_SYMTAB);
+    const char *names = dynamic_table(info, DT_STRTAB);
+    const uint32_t bucket_count = table[0], first = table[1], *buckets = table + 4 + 2 * table[2];
+
+    uint32_t hash = 5381;
+    for (const char *c = query->name; *c; c++)
+        hash = 33 * hash + (unsigned char)*c;
+    for (uint32_t i = buckets[hash % bucket_count]; i && i >= first; i++) {
+        if (symbols[i].st_shndx != SHN_UNDEF && !strcmp(names + symbols[i].st_name, query->name)) {
+            query->found = (void *)(info->dlpi_addr + symbols[i].st_value);
+            return 1;
+        }
+        if (buckets[bucket_count + i - first] & 1)
+            break;
+    }
+    return 0;
+}
+
+/* Reads the libraries' own tables. Opening each for dlsym would run its constructors out of turn. */
 static void *search_everywhere(const char *name)
 {
-    void *found = NULL;
-    for (int i = 0; !found; i++) {
-        struct nth wanted = {.remaining = i};
-        if (!dl_iterate_phdr(copy_nth_path, &wanted))
-            break;
-        found = search(wanted.path, name);
-    }
+    struct symbol_query query = {.name = name};
+    dl_iterate_phdr(match_symbol, &query);
+    return query.found;
+}
+
+void *hsasan_peek_real(const char *name, const void *caller)
+{
+    /* RTLD_NEXT misses a runtime that was loaded RTLD_LOCAL, as Python's extensions are. */
+    void *found = dlsym(RTLD_NEXT, name);
+    if (!found)
+        found = search_from(caller, name);
+    if (!found)
+        found = search_everywhere(name);
+    dlerror();
     return found;
 }
 
 void *hsasan_find_real(const char *name, const void *caller)
 {
-    /* RTLD_NEXT misses a runtime that was loaded RTLD_LOCAL, as Python's extensions are. */
-    void *found = dlsym(RTLD_NEXT, name);
-    if (!found)
-        found = search(hsasan_module_at((uintptr_t)caller), name);
-    if (!found)
-        found = search_everywhere(name);
-    /* Callers cache the answer, so its library must stay. */
+    void *found = hsasan_peek_real(name, caller);
     if (found)
-        open_loaded(hsasan_module_at((uintptr_t)found));
-    dlerror();
+        open_library_at(found);
     return found;
 }
 
 void *hsasan_runtime_at(const void *address)
 {
-    void *handle = open_loaded(hsasan_module_at((uintptr_t)address));
-    if (handle && base_of(dlsym(handle, "hsa_init")) != base_of(address)) {
+    void *handle = open_library_at(address);
+    if (handle && hsasan_image_at(dlsym(handle, "hsa_init")).start != hsasan_image_at(address).start) {
         dlclose(handle);
         handle = NULL;
     }
