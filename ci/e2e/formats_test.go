@@ -91,7 +91,11 @@ func TestFormatsOfAHostRun(t *testing.T) {
 func TestFormatsOfAKernelsBug(t *testing.T) {
 	t.Parallel()
 	harness.MockOnly(t)
-	program, jsonPath, sarifPath := writingFiles(t, harness.Default().Build(t, "runners.hip"))
+	harness.ForEachRuntime(t, testFormatsOfAKernelsBug)
+}
+
+func testFormatsOfAKernelsBug(t *testing.T, rt harness.Runtime) {
+	program, jsonPath, sarifPath := writingFiles(t, rt.Build(t, "runners.hip"))
 	result := program.Run(t, "overflows")
 	result.Report("heap-buffer-overflow").Says("|         data[i] = 2.0f * i;")
 
@@ -136,6 +140,18 @@ func TestFormatsSharedByProcesses(t *testing.T) {
 		counts[*result.RuleID] += *result.OccurrenceCount
 	}
 	assert.Equal(t, map[string]int{"heap-buffer-overflow": 3, "double-free": 1}, counts)
+}
+
+func TestFormatsOfAnEarlierRunAreKeptAndAPersonIsTold(t *testing.T) {
+	t.Parallel()
+	program, jsonPath, sarifPath := writingFiles(t, findingsProgram(t))
+	program.Run(t, "overflow").Exits(1)
+	program.Run(t, "clean").Clean()
+	assert.Len(t, jsonRecords(t, jsonPath), 1)
+	assert.Len(t, sarifResults(t, sarifPath), 1)
+
+	onTerminal := bareTool(t, "python3").Run(t, "-c", "import pty, sys; pty.spawn(sys.argv[1:])", harness.CLI(t), "run", "--sarif", sarifPath, "true")
+	onTerminal.Prints("adding to the reports that are already in " + sarifPath)
 }
 
 func TestFormatsOnAPipe(t *testing.T) {

@@ -57,7 +57,7 @@ func runHelp() string {
 			text += fmt.Sprintf("  %s  (%s)\n%s", flagName(option.Key), accepts, wrap("      ", option.Help))
 		}
 	}
-	return text + "\n" + wrap("", "The exit status is the program's, or --exitcode if any process reported a bug. "+
+	return text + "\n" + wrap("", "The exit status is the program's, with --exitcode in place of 0 if any process reported a bug. "+
 		"2 is a wrong option, 3 something unsupported, 4 a failure of hsasan itself, "+
 		"126 a program that cannot be run and 127 one that was not found.")
 }

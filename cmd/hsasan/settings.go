@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"slices"
 	"strings"
@@ -55,6 +56,7 @@ func prepareFiles(o options.Options) error {
 			*path = ""
 		}
 	}
+	warnOfEarlierReports(o)
 	if outfile.IsStream(o.Suppressions) {
 		o.Suppressions = "" // it can be read only once
 	}
@@ -63,4 +65,17 @@ func prepareFiles(o options.Options) error {
 		sink.Close()
 	}
 	return err
+}
+
+// warnOfEarlierReports is for a person who runs again after a fix. Ranks and test runners share files on purpose.
+func warnOfEarlierReports(o options.Options) {
+	if !leadsForegroundJob() {
+		return
+	}
+	for _, path := range []string{o.JSON, o.SARIF} {
+		path = record.ThisProcess(os.Getenv).Expand(path)
+		if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(`"message"`)) {
+			warn("adding to the reports that are already in %s; delete it to start afresh", path)
+		}
+	}
 }

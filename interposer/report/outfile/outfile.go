@@ -3,6 +3,7 @@
 package outfile
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -49,21 +50,35 @@ func endsMidLine(path string) bool {
 
 // Rewrite replaces a file's content with what edit makes of it, in one step.
 func Rewrite(path string, edit func(old []byte) ([]byte, error)) error {
-	return withLock(path, os.O_RDWR, func(file *os.File) error {
-		old, err := io.ReadAll(file)
-		if err != nil {
+	for start := time.Now(); ; {
+		superseded := false
+		err := withLock(path, os.O_RDWR, func(file *os.File) error {
+			// Another process may have replaced the file while we waited for its lock.
+			if superseded = !isAt(file, path) && time.Since(start) < lockPatience; superseded {
+				return nil
+			}
+			return rewrite(file, edit)
+		})
+		if err != nil || !superseded {
 			return err
 		}
-		content, err := edit(old)
-		if err != nil || string(content) == string(old) || replace(file, content) == nil {
-			return err
-		}
-		// A file mounted into a container, or in a read-only directory, cannot be renamed over.
-		if _, err := file.WriteAt(content, 0); err != nil {
-			return err
-		}
-		return file.Truncate(int64(len(content)))
-	})
+	}
+}
+
+func rewrite(file *os.File, edit func(old []byte) ([]byte, error)) error {
+	old, err := io.ReadAll(file)
+	if err != nil {
+		return err
+	}
+	content, err := edit(old)
+	if err != nil || bytes.Equal(content, old) || replace(file, content) == nil {
+		return err
+	}
+	// A file mounted into a container, or in a read-only directory, cannot be renamed over.
+	if _, err := file.WriteAt(content, 0); err != nil {
+		return err
+	}
+	return file.Truncate(int64(len(content)))
 }
 
 func replace(file *os.File, content []byte) error {
@@ -102,22 +117,15 @@ func withLock(path string, flags int, use func(*os.File) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	for {
-		file, err := os.OpenFile(path, flags|os.O_CREATE, 0o666)
-		if err != nil {
-			return err
-		}
-		lock(file)
-		current := isAt(file, path)
-		if current {
-			err = use(file)
-		}
-		// Closing is not enough: a child forked meanwhile shares the lock.
-		_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
-		if err = errors.Join(err, file.Close()); err != nil || current {
-			return err
-		}
+	file, err := os.OpenFile(path, flags|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
 	}
+	lock(file)
+	err = use(file)
+	// Closing is not enough: a child forked meanwhile shares the lock.
+	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
+	return errors.Join(err, file.Close())
 }
 
 // lock goes without where it must: some cluster file systems have no locks.
@@ -130,7 +138,6 @@ func lock(file *os.File) {
 	}
 }
 
-// isAt reports false when another process replaced the file while we waited for its lock.
 func isAt(file *os.File, path string) bool {
 	opened, err := file.Stat()
 	if err != nil {
