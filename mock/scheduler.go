@@ -17,7 +17,7 @@ import (
 // that has packets and nobody on it, so a long kernel holds up its own queue only.
 const (
 	spinTime       = 200 * time.Microsecond
-	minNap, maxNap = time.Millisecond, 32 * time.Millisecond
+	minNap, maxNap = time.Millisecond, 128 * time.Millisecond
 )
 
 type scheduler struct {
