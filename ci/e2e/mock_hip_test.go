@@ -26,6 +26,13 @@ func TestMockRunsKernels(t *testing.T) {
 	for _, build := range builds {
 		t.Run(build.compiler+"-"+build.arch+build.level, func(t *testing.T) {
 			t.Parallel()
+			cases := []string{
+				"barriers", "shuffles", "atomics", "maths", "halves", "dynamic_lds", "partial_waves",
+				"globals", "calls", "spinning_waves", "printing", "true_assertion",
+			}
+			if build.level != "-O0" {
+				cases = append(cases, "device_malloc")
+			}
 			for _, rt := range harness.Runtimes() {
 				if build.compiler == harness.Clang19 && rt == harness.Debian() {
 					continue // it cannot load code object version 5
@@ -34,10 +41,7 @@ func TestMockRunsKernels(t *testing.T) {
 					Sources: []string{"mock/kernels.hip"}, Compiler: build.compiler,
 					Archs: []string{build.arch}, Flags: []string{build.level},
 				})
-				runCases(t, kernels,
-					"barriers", "shuffles", "atomics", "maths", "halves", "dynamic_lds", "partial_waves",
-					"globals", "calls", "spinning_waves", "printing", "true_assertion", "device_malloc",
-				).Clean().Prints("thread 65 of block 0 has 1.25\n", "thread 65 of block 1 has 1.25\n")
+				runCases(t, kernels, cases...).Clean().Prints("thread 65 of block 0 has 1.25\n", "thread 65 of block 1 has 1.25\n")
 			}
 		})
 	}

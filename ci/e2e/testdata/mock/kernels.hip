@@ -7,6 +7,14 @@
 
 #include "device_array.h"
 
+#if __clang_major__ >= 19
+// Debian's HIP headers call this, but the newer device libraries no longer have it.
+extern "C" __device__ void __atomic_work_item_fence(__cl_mem_fence_flags, __memory_order, __memory_scope)
+{
+	__builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent");
+}
+#endif
+
 __global__ void sum_in_lds(const int *in, int *sums)
 {
 	__shared__ int partial[256];
@@ -263,6 +271,7 @@ static void false_assertion()
 	OK(hipDeviceSynchronize());
 }
 
+#ifdef __OPTIMIZE__ // clang 15 cannot compile the device's malloc otherwise
 __global__ void use_heap(int *out)
 {
 	int count = 1 + threadIdx.x, *volatile values = (int *)malloc(count * sizeof(int));
@@ -279,13 +288,17 @@ static void device_malloc()
 	use_heap<<<1, 8>>>(out.get());
 	CHECK(out.read() == tabulate<int>(8, [](int i) { return i * (i + 1) / 2; }));
 }
+#endif
 
 int main(int, char **argv)
 {
 	const test_case cases[] = {
 		CASE(barriers), CASE(shuffles), CASE(atomics), CASE(maths), CASE(halves), CASE(dynamic_lds),
 		CASE(partial_waves), CASE(globals), CASE(calls), CASE(spinning_waves), CASE(printing),
-		CASE(true_assertion), CASE(false_assertion), CASE(device_malloc),
+		CASE(true_assertion), CASE(false_assertion),
+#ifdef __OPTIMIZE__
+		CASE(device_malloc),
+#endif
 	};
 	return RUN_CASES(cases, argv);
 }
