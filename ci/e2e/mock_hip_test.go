@@ -28,10 +28,7 @@ func TestMockRunsKernels(t *testing.T) {
 			t.Parallel()
 			cases := []string{
 				"barriers", "shuffles", "atomics", "maths", "halves", "dynamic_lds", "partial_waves",
-				"globals", "calls", "spinning_waves", "printing", "true_assertion",
-			}
-			if build.level != "-O0" {
-				cases = append(cases, "device_malloc")
+				"globals", "calls", "spinning_waves", "printing", "true_assertion", "device_malloc",
 			}
 			for _, rt := range harness.Runtimes() {
 				if build.compiler == harness.Clang19 && rt == harness.Debian() {
@@ -63,8 +60,8 @@ func TestMockServesHIP(t *testing.T) {
 	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		api := rt.Build(t, "mock/hip_api.hip")
-		runCases(t, api, "copies", "rectangles", "host_memory", "managed", "stream_ordered", "events",
-			"concurrent_streams", "callbacks", "graphs", "cooperative").Clean()
+		runCases(t, api, "copies", "rectangles", "host_memory", "managed", "events",
+			"concurrent_streams", "callbacks", "graphs", "cooperative", "stream_ordered").Clean()
 		runCases(t, api, "many_launches")
 		runCases(t, api.Env("HSA_ENABLE_SDMA=0"), "copies", "rectangles").Clean()
 		api.Run(t, "quit_while_running").Exits(7)

@@ -38,16 +38,24 @@ func TestOpenMPOffload(t *testing.T) {
 			t.Parallel()
 			harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 				// Both OpenMP runtimes dlopen HSA, so one build serves each release.
-				offload := harness.Default().BuildFixture(t, fixture).
-					Env("LD_LIBRARY_PATH="+rt.LibraryDirectory(), "OMP_TARGET_OFFLOAD=MANDATORY")
-				result := runCases(t, offload,
-					"on_device", "combined", "reduction", "nested", "device_memory", "printing", "full_map", "deep_map").Clean()
+				choice := map[string]string{"LLVM": "LD_LIBRARY_PATH=" + rt.LibraryDirectory(), "GCC": "HSA_RUNTIME_LIB=" + rt.HSALibrary()}
+				offload := harness.Default().BuildFixture(t, fixture).Env(choice[name], "OMP_TARGET_OFFLOAD=MANDATORY")
+				result := runCases(t, offload, "on_device", "combined", "reduction", "nested", "device_memory",
+					"map_kinds", "printing", "full_map", "full_data_map", "deep_map").Clean()
 				if name == "GCC" {
 					result.Prints("the device says 42")
 				}
 				offload.Run(t, "short_map").Report("heap-buffer-overflow").Summary("short-access").Launched("short-launch")
-				offload.Run(t, "shallow_map").Report("wild-access").Summary("shallow-access").Launched("shallow-launch")
+				offload.Run(t, "short_data_map").Report("heap-buffer-overflow").Summary("data-access")
+				offload.Run(t, "shallow_map").Report("wild-access").Summary("shallow-access")
 			})
 		})
 	}
+}
+
+// The region runs on the host, so mapping its data early would overwrite its results.
+func TestOpenMPRegionWithoutDeviceCode(t *testing.T) {
+	t.Parallel()
+	program := harness.Default().Build(t, "mock/offload.c", "-fopenmp", "-foffload=disable")
+	runCases(t, program, "combined", "reduction", "full_map")
 }

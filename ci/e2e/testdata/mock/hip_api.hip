@@ -125,7 +125,7 @@ static void stream_ordered()
 		OK(hipFreeAsync(values, stream));
 		OK(hipStreamSynchronize(stream));
 		CHECK(all_equal(back, round));
-	} // The stream stays: HIP 5.2.3 loops for ever in destroying one whose pool has freed memory.
+	} // Once a pool holds freed memory, HIP 5.2.3 loops for ever in destroying any stream.
 }
 
 __global__ void await(volatile int *flag)

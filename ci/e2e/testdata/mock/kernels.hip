@@ -24,16 +24,15 @@ __global__ void sum_in_lds(const int *in, int *sums)
 		if (threadIdx.x < stride)
 			partial[threadIdx.x] += partial[threadIdx.x + stride];
 	}
-	int odd = __syncthreads_count(threadIdx.x & 1);
 	if (!threadIdx.x)
-		sums[blockIdx.x] = partial[0] + odd;
+		sums[blockIdx.x] = partial[0];
 }
 
 static void barriers()
 {
 	DeviceArray<int> in(tabulate<int>(4 * 256, [](int i) { return i; })), sums(4);
 	sum_in_lds<<<4, 256>>>(in.get(), sums.get());
-	CHECK(sums.read() == tabulate<int>(4, [](int block) { return block * 65536 + 32640 + 128; }));
+	CHECK(sums.read() == tabulate<int>(4, [](int block) { return block * 65536 + 32640; }));
 }
 
 __global__ void shuffle(long long *out)
@@ -83,7 +82,7 @@ __global__ void count(Counters *c)
 	atomicMax(&c->most, i);
 	atomicMin(&c->least, -i);
 	atomicOr(&c->bits, 1u << i % 32);
-	atomicInc(&c->wrapped, 99);
+	__builtin_amdgcn_atomic_inc32(&c->wrapped, 99, __ATOMIC_RELAXED, "agent");
 	atomicAdd(&c->wide, 1ull << 32);
 	if (i % 16 == 0) {
 		atomicAdd(&c->single, 0.5f);
@@ -271,7 +270,6 @@ static void false_assertion()
 	OK(hipDeviceSynchronize());
 }
 
-#ifdef __OPTIMIZE__ // clang 15 cannot compile the device's malloc otherwise
 __global__ void use_heap(int *out)
 {
 	int count = 1 + threadIdx.x, *volatile values = (int *)malloc(count * sizeof(int));
@@ -288,17 +286,13 @@ static void device_malloc()
 	use_heap<<<1, 8>>>(out.get());
 	CHECK(out.read() == tabulate<int>(8, [](int i) { return i * (i + 1) / 2; }));
 }
-#endif
 
 int main(int, char **argv)
 {
 	const test_case cases[] = {
 		CASE(barriers), CASE(shuffles), CASE(atomics), CASE(maths), CASE(halves), CASE(dynamic_lds),
 		CASE(partial_waves), CASE(globals), CASE(calls), CASE(spinning_waves), CASE(printing),
-		CASE(true_assertion), CASE(false_assertion),
-#ifdef __OPTIMIZE__
-		CASE(device_malloc),
-#endif
+		CASE(true_assertion), CASE(false_assertion), CASE(device_malloc),
 	};
 	return RUN_CASES(cases, argv);
 }

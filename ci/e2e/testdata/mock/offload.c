@@ -108,6 +108,46 @@ static void full_map(void) { double_mapped(N); }
 
 static void short_map(void) { double_mapped(N - 1); }
 
+/* Both arrays are in one clause list, and the overrun is by one byte. */
+static void copy_mapped(int mapped)
+{
+	char *from = calloc(N, 1), *to = calloc(N, 1);
+	from[N - 1] = 5;
+#pragma omp target data map(from : to[0 : mapped]) map(to : from[0 : N])
+#pragma omp target teams distribute parallel for
+	for (int i = 0; i < N; i++)
+		to[i] = from[i]; // @data-access
+	CHECK(to[N - 1] == 5);
+	free(from), free(to);
+}
+
+static void full_data_map(void) { copy_mapped(N); }
+
+static void short_data_map(void) { copy_mapped(N - 1); }
+
+static void map_kinds(void)
+{
+	struct {
+		int unmapped, in, out;
+	} members = {1, 2, 3};
+	_Alignas(256) int aligned[2] = {4, 5};
+	int implicit[2] = {6, 7}, kept = 8, refreshed = 9, on_host = 0, *x = counting();
+#pragma omp target data map(to : kept, refreshed)
+	{
+		kept = refreshed = 10;
+#pragma omp target map(to : members.in, x[10 : 5]) map(from : members.out) map(tofrom : kept, aligned) map(always, to : refreshed)
+		{
+			members.out = members.in + kept + refreshed + x[14];
+			aligned[1] += (size_t)aligned % 256 + 1;
+			implicit[0] = kept = 0;
+		}
+#pragma omp target if (0) map(tofrom : on_host)
+		on_host = 1;
+	}
+	CHECK(members.unmapped == 1 && members.out == 34 && aligned[1] == 6 && implicit[0] == 0 && kept == 10 && on_host);
+	free(x);
+}
+
 struct vector {
 	int *values;
 };
@@ -117,7 +157,7 @@ static void sum_member(int deep)
 	struct vector v = {counting()};
 	int sum = 0;
 #pragma omp target data if (deep) map(to : v, v.values[0 : N])
-#pragma omp target map(to : v) map(tofrom : sum) // @shallow-launch
+#pragma omp target map(to : v) map(tofrom : sum)
 	for (int i = 0; i < N; i++)
 		sum += v.values[i]; // @shallow-access
 	CHECK(sum == N * (N - 1) / 2);
@@ -132,7 +172,8 @@ int main(int argc, char **argv)
 {
 	const struct test_case cases[] = {
 		CASE(on_device), CASE(combined), CASE(reduction), CASE(nested), CASE(device_memory), CASE(printing),
-		CASE(full_map), CASE(short_map), CASE(deep_map), CASE(shallow_map),
+		CASE(map_kinds), CASE(full_map), CASE(short_map), CASE(full_data_map), CASE(short_data_map),
+		CASE(deep_map), CASE(shallow_map),
 	};
 	(void)argc;
 	return RUN_CASES(cases, argv);

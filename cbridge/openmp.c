@@ -1,0 +1,97 @@
+/* Wraps GCC's target constructs in a data region for each variable. Package gomp says why. */
+#include "hsasan.h"
+
+#include <stdlib.h>
+
+#include "_cgo_export.h"
+
+enum { DEFAULT_DEVICE = -1, NOWAIT = 1, MAX_NESTING = 32 };
+
+struct map { /* gomp.Map */
+    void *address;
+    size_t size;
+    unsigned short kind;
+};
+
+HSASAN_EXPORT void GOMP_target_ext(int, void (*)(void *), size_t, void **, size_t *, unsigned short *, unsigned, void **, void **);
+HSASAN_EXPORT void GOMP_target_data_ext(int, size_t, void **, size_t *, unsigned short *);
+HSASAN_EXPORT void GOMP_target_end_data(void);
+int omp_get_default_device(void), omp_get_num_devices(void), omp_target_is_present(const void *, int);
+
+static void *find_once(void **cache, const char *name, const void *caller)
+{
+    void *found = __atomic_load_n(cache, __ATOMIC_RELAXED);
+    if (!found)
+        __atomic_store_n(cache, found = hsasan_find_real(name, caller), __ATOMIC_RELAXED);
+    return found;
+}
+
+#define REAL(name, caller)                                                                         \
+    ({                                                                                             \
+        static void *real_;                                                                        \
+        (__typeof__(&name))find_once(&real_, #name, caller);                                       \
+    })
+
+/* Returns the number of the GPU that a construct is for, or -1. Counting devices loads HSA, if anything does. */
+static int gpu_of(int device, const void *caller)
+{
+    if (device == DEFAULT_DEVICE)
+        device = REAL(omp_get_default_device, caller)();
+    return device >= 0 && device < REAL(omp_get_num_devices, caller)() && hsasan_running() ? device : -1;
+}
+
+/* Returns the number of regions that it has begun. */
+static size_t begin_regions(int gpu, size_t count, void **addresses, size_t *sizes, unsigned short *kinds, const void *caller)
+{
+    struct map *maps = gpu >= 0 && count ? calloc(count, sizeof *maps) : NULL;
+    size_t regions = 0;
+    if (!maps)
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        maps[i] = (struct map){addresses[i], sizes[i], kinds[i]};
+    if (hsasan_enter()) {
+        regions = goSeparableMaps(maps, count);
+        hsasan_leave();
+    }
+    for (size_t i = 0; i < regions; i++)
+        REAL(GOMP_target_data_ext, caller)(gpu, 1, &maps[i].address, &maps[i].size, &maps[i].kind);
+    free(maps);
+    return regions;
+}
+
+static void end_regions(size_t regions, const void *caller)
+{
+    while (regions--)
+        REAL(GOMP_target_end_data, caller)();
+}
+
+void GOMP_target_ext(int device, void (*body)(void *), size_t count, void **addresses, size_t *sizes, unsigned short *kinds,
+                     unsigned flags, void **dependencies, void **arguments)
+{
+    const void *caller = __builtin_return_address(0);
+    /* A deferred construct maps its data later. One with no device code runs on the host, on the host's data. */
+    int gpu = flags & NOWAIT || dependencies ? -1 : gpu_of(device, caller);
+    if (gpu >= 0 && !REAL(omp_target_is_present, caller)(body, gpu))
+        gpu = -1;
+    size_t regions = begin_regions(gpu, count, addresses, sizes, kinds, caller);
+    REAL(GOMP_target_ext, caller)(device, body, count, addresses, sizes, kinds, flags, dependencies, arguments);
+    end_regions(regions, caller);
+}
+
+/* How many regions of ours surround each of the thread's open data regions. */
+static __thread size_t added[MAX_NESTING], depth;
+
+void GOMP_target_data_ext(int device, size_t count, void **addresses, size_t *sizes, unsigned short *kinds)
+{
+    const void *caller = __builtin_return_address(0);
+    if (depth < MAX_NESTING)
+        added[depth] = begin_regions(gpu_of(device, caller), count, addresses, sizes, kinds, caller);
+    depth++;
+    REAL(GOMP_target_data_ext, caller)(device, count, addresses, sizes, kinds);
+}
+
+void GOMP_target_end_data(void)
+{
+    size_t ours = depth && --depth < MAX_NESTING ? added[depth] : 0;
+    end_regions(1 + ours, __builtin_return_address(0));
+}
