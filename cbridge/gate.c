@@ -208,6 +208,8 @@ __attribute__((used)) struct route hsasan_route(uint32_t entry, const uintptr_t 
     memcpy(call.args, registers, REGISTER_WORDS * sizeof *registers);
     for (uint32_t i = REGISTER_WORDS; i < hook->words; i++)
         call.args[i] = stack[1 + i - REGISTER_WORDS];
+    if (id == HOOK_hsa_memory_allocate)
+        call.args[1] = hsasan_without_slack(call.args[1]);
     if (hook->gate == GATE_WAIT) {
         call.thread = hsasan_thread_id();
         return (struct route){.result = wait_then_tell(&call, stack[0])};

@@ -104,6 +104,11 @@ void hsasan_adopt_signals(void);
 void hsasan_watch_exit(void);
 void hsasan_die(int status) __attribute__((noreturn));
 
+/* openmp.c */
+
+/* The size to give an hsa_memory_allocate of this size, which is less if it is libgomp's for one variable. */
+size_t hsasan_without_slack(size_t size);
+
 /* registration.c */
 
 /* Reports a kernel that is no longer registered. `entry` is our function of that name. */

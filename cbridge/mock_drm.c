@@ -1,7 +1,4 @@
 /* The libdrm calls that ROCr makes. Those that concern no mock GPU go to the real library. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include <stdint.h>
 
 #include "_cgo_export.h"
@@ -16,145 +13,121 @@ static bool is_ours(uintptr_t handle) { return handle >> 48 == tag >> 48; }
 enum { COMMAND_GEM_MMAP = 1, HANDLE_TYPE_KMS = 1, HANDLE_TYPE_DMA_BUF = 2 };
 
 struct import_result {
-	buffer_handle buffer;
-	uint64_t size;
+    buffer_handle buffer;
+    uint64_t size;
 };
 
-static void *find_in(const char *library, const char *name, void *hook)
-{
-	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-	if (!handle)
-		return NULL;
-	void *function = dlsym(handle, name);
-	dlclose(handle);
-	return function == hook ? NULL : function;
-}
-
-/* Finds what the caller would have been bound to without us: a global definition, or else one
- * among its own dependencies, which RTLD_NEXT does not see if it was loaded with RTLD_LOCAL. */
-static void *find_real(const char *name, void *hook, void *caller)
-{
-	Dl_info object;
-	void *function = dlsym(RTLD_NEXT, name);
-	if (!function && dladdr(caller, &object))
-		function = find_in(object.dli_fname, name, hook);
-	if (!function) /* a tail call hides the caller */
-		function = find_in(name[0] == 'd' ? "libdrm.so.2" : "libdrm_amdgpu.so.1", name, hook);
-	if (function && dladdr(function, &object)) /* the answer is cached, so its library must stay */
-		dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-	return function;
-}
-
-#define FORWARD(name, missing, ...)                                         \
-	({                                                                  \
-		static __thread void *caller_;                              \
-		static __thread __typeof__(name) *real_;                    \
-		if (!real_ || caller_ != __builtin_return_address(0)) {     \
-			caller_ = __builtin_return_address(0);              \
-			real_ = find_real(#name, name, caller_);            \
-		}                                                           \
-		real_ ? real_(__VA_ARGS__) : (missing);                     \
-	})
+/* Calls the libdrm that the caller would have been bound to without us. */
+#define FORWARD(name, missing, ...)                                                                \
+    ({                                                                                             \
+        static __thread void *caller_;                                                             \
+        static __thread __typeof__(name) *real_;                                                   \
+        if (!real_ || caller_ != __builtin_return_address(0)) {                                    \
+            caller_ = __builtin_return_address(0);                                                 \
+            real_ = hsasan_find_real(#name, caller_);                                              \
+        }                                                                                          \
+        real_ ? real_(__VA_ARGS__) : (missing);                                                    \
+    })
 
 HSASAN_EXPORT int drmOpenRender(int minor)
 {
-	int index = minor - MOCK_FIRST_RENDER_MINOR;
-	if (index < 0 || index >= MOCK_MAX_GPUS || !hsasan_mock_active())
-		return FORWARD(drmOpenRender, -ENOSYS, minor);
-	int fd = mock_open_node(index);
-	return fd < 0 ? -errno : fd;
+    int index = minor - MOCK_FIRST_RENDER_MINOR;
+    if (index < 0 || index >= MOCK_MAX_GPUS || !hsasan_mock_active())
+        return FORWARD(drmOpenRender, -ENOSYS, minor);
+    int fd = mock_open_node(index);
+    return fd < 0 ? -errno : fd;
 }
 
 HSASAN_EXPORT int drmCommandWriteRead(int fd, unsigned long command, void *data, unsigned long size)
 {
-	if (mock_node_of(fd) < 0)
-		return FORWARD(drmCommandWriteRead, -ENOSYS, fd, command, data, size);
-	if (command != COMMAND_GEM_MMAP || size < sizeof(uint64_t))
-		return -EINVAL;
-	uint64_t offset = MOCK_CALL(goMockMmapOffset(*(uint32_t *)data), 0);
-	*(uint64_t *)data = offset;
-	return offset ? 0 : -ENODEV;
+    if (mock_node_of(fd) < 0)
+        return FORWARD(drmCommandWriteRead, -ENOSYS, fd, command, data, size);
+    if (command != COMMAND_GEM_MMAP || size < sizeof(uint64_t))
+        return -EINVAL;
+    uint64_t offset = MOCK_CALL(goMockMmapOffset(*(uint32_t *)data), 0);
+    *(uint64_t *)data = offset;
+    return offset ? 0 : -ENODEV;
 }
 
 HSASAN_EXPORT int amdgpu_device_initialize(int fd, uint32_t *major, uint32_t *minor, device_handle *device)
 {
-	int index = mock_node_of(fd);
-	if (index < 0)
-		return FORWARD(amdgpu_device_initialize, -ENOSYS, fd, major, minor, device);
-	*major = 3, *minor = 57, *device = tag | index;
-	return 0;
+    int index = mock_node_of(fd);
+    if (index < 0)
+        return FORWARD(amdgpu_device_initialize, -ENOSYS, fd, major, minor, device);
+    *major = 3, *minor = 57, *device = tag | index;
+    return 0;
 }
 
 HSASAN_EXPORT int amdgpu_device_deinitialize(device_handle device)
 {
-	return is_ours(device) ? 0 : FORWARD(amdgpu_device_deinitialize, -ENOSYS, device);
+    return is_ours(device) ? 0 : FORWARD(amdgpu_device_deinitialize, -ENOSYS, device);
 }
 
 HSASAN_EXPORT int amdgpu_device_get_fd(device_handle device)
 {
-	static int descriptors[MOCK_MAX_GPUS];
-	if (!is_ours(device))
-		return FORWARD(amdgpu_device_get_fd, -ENOSYS, device);
-	int index = device ^ tag, fd = __atomic_load_n(&descriptors[index], __ATOMIC_RELAXED);
-	if (mock_node_of(fd) != index) { /* not yet opened, or closed when ROCr shut down */
-		fd = mock_open_node(index);
-		__atomic_store_n(&descriptors[index], fd, __ATOMIC_RELAXED);
-	}
-	return fd;
+    static int descriptors[MOCK_MAX_GPUS];
+    if (!is_ours(device))
+        return FORWARD(amdgpu_device_get_fd, -ENOSYS, device);
+    int index = device ^ tag, fd = __atomic_load_n(&descriptors[index], __ATOMIC_RELAXED);
+    if (mock_node_of(fd) != index) { /* not yet opened, or closed when ROCr shut down */
+        fd = mock_open_node(index);
+        __atomic_store_n(&descriptors[index], fd, __ATOMIC_RELAXED);
+    }
+    return fd;
 }
 
 HSASAN_EXPORT const char *amdgpu_get_marketing_name(device_handle device)
 {
-	return is_ours(device) ? MOCK_CALL(goMockName(), NULL) : FORWARD(amdgpu_get_marketing_name, NULL, device);
+    return is_ours(device) ? MOCK_CALL(goMockName(), NULL) : FORWARD(amdgpu_get_marketing_name, NULL, device);
 }
 
 HSASAN_EXPORT int amdgpu_query_gpu_info(device_handle device, void *info)
 {
-	if (!is_ours(device))
-		return FORWARD(amdgpu_query_gpu_info, -ENOSYS, device, info);
-	return MOCK_CALL(goMockGPUInfo(info), false) ? 0 : -ENODEV;
+    if (!is_ours(device))
+        return FORWARD(amdgpu_query_gpu_info, -ENOSYS, device, info);
+    return MOCK_CALL(goMockGPUInfo(info), false) ? 0 : -ENODEV;
 }
 
 HSASAN_EXPORT int amdgpu_bo_import(device_handle device, int type, uint32_t shared, struct import_result *result)
 {
-	if (!is_ours(device))
-		return FORWARD(amdgpu_bo_import, -ENOSYS, device, type, shared, result);
-	if (type != HANDLE_TYPE_DMA_BUF)
-		return -EINVAL;
-	uint64_t handle = 0;
-	int error = MOCK_CALL(goMockImportBuffer(device ^ tag, shared, &handle, &result->size), ENODEV);
-	result->buffer = error ? 0 : tag | handle;
-	return -error;
+    if (!is_ours(device))
+        return FORWARD(amdgpu_bo_import, -ENOSYS, device, type, shared, result);
+    if (type != HANDLE_TYPE_DMA_BUF)
+        return -EINVAL;
+    uint64_t handle = 0;
+    int error = MOCK_CALL(goMockImportBuffer(device ^ tag, shared, &handle, &result->size), ENODEV);
+    result->buffer = error ? 0 : tag | handle;
+    return -error;
 }
 
 HSASAN_EXPORT int amdgpu_bo_export(buffer_handle buffer, int type, uint32_t *shared)
 {
-	if (!is_ours(buffer))
-		return FORWARD(amdgpu_bo_export, -ENOSYS, buffer, type, shared);
-	if (type != HANDLE_TYPE_KMS)
-		return -EINVAL;
-	*shared = buffer ^ tag;
-	return 0;
+    if (!is_ours(buffer))
+        return FORWARD(amdgpu_bo_export, -ENOSYS, buffer, type, shared);
+    if (type != HANDLE_TYPE_KMS)
+        return -EINVAL;
+    *shared = buffer ^ tag;
+    return 0;
 }
 
 HSASAN_EXPORT int amdgpu_bo_free(buffer_handle buffer)
 {
-	if (!is_ours(buffer))
-		return FORWARD(amdgpu_bo_free, -ENOSYS, buffer);
-	return -MOCK_CALL(goMockFreeBuffer(buffer ^ tag), ENODEV);
+    if (!is_ours(buffer))
+        return FORWARD(amdgpu_bo_free, -ENOSYS, buffer);
+    return -MOCK_CALL(goMockFreeBuffer(buffer ^ tag), ENODEV);
 }
 
 HSASAN_EXPORT int amdgpu_bo_cpu_map(buffer_handle buffer, uintptr_t *address)
 {
-	if (!is_ours(buffer))
-		return FORWARD(amdgpu_bo_cpu_map, -ENOSYS, buffer, address);
-	return -MOCK_CALL(goMockMapForCPU(buffer ^ tag, address), ENODEV);
+    if (!is_ours(buffer))
+        return FORWARD(amdgpu_bo_cpu_map, -ENOSYS, buffer, address);
+    return -MOCK_CALL(goMockMapForCPU(buffer ^ tag, address), ENODEV);
 }
 
 HSASAN_EXPORT int amdgpu_bo_va_op(buffer_handle buffer, uint64_t offset, uint64_t size, uint64_t address, uint64_t flags,
-				  uint32_t operation)
+                  uint32_t operation)
 {
-	if (!is_ours(buffer))
-		return FORWARD(amdgpu_bo_va_op, -ENOSYS, buffer, offset, size, address, flags, operation);
-	return -MOCK_CALL(goMockChangeMapping(buffer ^ tag, operation, address, offset, size), ENODEV);
+    if (!is_ours(buffer))
+        return FORWARD(amdgpu_bo_va_op, -ENOSYS, buffer, offset, size, address, flags, operation);
+    return -MOCK_CALL(goMockChangeMapping(buffer ^ tag, operation, address, offset, size), ENODEV);
 }

@@ -18,29 +18,29 @@ int mock_open_node(int node);
 int mock_node_of(int fd);
 
 /* Calls into Go. Where that cannot be done, as in a forked child, the result is `otherwise`. */
-#define MOCK_CALL(call, otherwise)              \
-	({                                      \
-		__typeof__(call) result_ = (otherwise); \
-		if (hsasan_enter()) {           \
-			result_ = (call);       \
-			hsasan_leave();         \
-		}                               \
-		result_;                        \
-	})
+#define MOCK_CALL(call, otherwise)                                                                 \
+    ({                                                                                             \
+        __typeof__(call) result_ = (otherwise);                                                    \
+        if (hsasan_enter()) {                                                                      \
+            result_ = (call);                                                                      \
+            hsasan_leave();                                                                        \
+        }                                                                                          \
+        result_;                                                                                   \
+    })
 
 /* Defines next_NAME(), which returns the definition that a hook hides: libc's, or a sanitizer's.
  * A constructor looks it up, as dlsym is unsafe in signal handlers, but hooks may run before that. */
-#define MOCK_DEFINE_NEXT(name)                                                        \
-	static __typeof__(name) *found_##name;                                        \
-	static __typeof__(name) *next_##name(void)                                    \
-	{                                                                             \
-		__typeof__(name) *next = __atomic_load_n(&found_##name, __ATOMIC_RELAXED); \
-		if (!next) {                                                          \
-			next = dlsym(RTLD_NEXT, #name);                               \
-			__atomic_store_n(&found_##name, next, __ATOMIC_RELAXED);      \
-		}                                                                     \
-		return next;                                                          \
-	}                                                                             \
-	__attribute__((constructor)) static void find_##name(void) { next_##name(); }
+#define MOCK_DEFINE_NEXT(name)                                                                     \
+    static __typeof__(name) *found_##name;                                                         \
+    static __typeof__(name) *next_##name(void)                                                     \
+    {                                                                                              \
+        __typeof__(name) *next = __atomic_load_n(&found_##name, __ATOMIC_RELAXED);                 \
+        if (!next) {                                                                               \
+            next = dlsym(RTLD_NEXT, #name);                                                        \
+            __atomic_store_n(&found_##name, next, __ATOMIC_RELAXED);                               \
+        }                                                                                          \
+        return next;                                                                               \
+    }                                                                                              \
+    __attribute__((constructor)) static void find_##name(void) { next_##name(); }
 
 #endif

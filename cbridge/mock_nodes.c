@@ -1,7 +1,4 @@
 /* The mock's device nodes, and the ioctl and mmap calls on them. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include <linux/futex.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -23,79 +20,79 @@ enum { NODE_SECONDS = 0x68736173 };
 
 int mock_open_node(int node)
 {
-	struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {NODE_SECONDS, node - MOCK_KFD_NODE}};
-	int fd = memfd_create("hsasan-node", MFD_CLOEXEC);
-	if (fd >= 0 && futimens(fd, times))
-		return close(fd), errno = ENODEV, -1;
-	return fd;
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {NODE_SECONDS, node - MOCK_KFD_NODE}};
+    int fd = memfd_create("hsasan-node", MFD_CLOEXEC);
+    if (fd >= 0 && futimens(fd, times))
+        return close(fd), errno = ENODEV, -1;
+    return fd;
 }
 
 int mock_node_of(int fd)
 {
-	if (fd < 0 || !hsasan_mock_active())
-		return MOCK_NO_NODE;
-	struct stat status;
-	int saved = errno;
-	bool is_node = !syscall(SYS_fstat, fd, &status) && !status.st_nlink && !status.st_size &&
-		       status.st_mtim.tv_sec == NODE_SECONDS && status.st_mtim.tv_nsec <= MOCK_MAX_GPUS;
-	errno = saved;
-	return is_node ? status.st_mtim.tv_nsec + MOCK_KFD_NODE : MOCK_NO_NODE;
+    if (fd < 0 || !hsasan_mock_active())
+        return MOCK_NO_NODE;
+    struct stat status;
+    int saved = errno;
+    bool is_node = !syscall(SYS_fstat, fd, &status) && !status.st_nlink && !status.st_size &&
+               status.st_mtim.tv_sec == NODE_SECONDS && status.st_mtim.tv_nsec <= MOCK_MAX_GPUS;
+    errno = saved;
+    return is_node ? status.st_mtim.tv_nsec + MOCK_KFD_NODE : MOCK_NO_NODE;
 }
 
 /* Sleeps here, not in Go, so that a waiting thread is as any other to signals, fork and exit. */
 static int wait_for_events(void *arguments)
 {
-	uint32_t wakeup = 0, milliseconds = 0;
-	int error = MOCK_CALL(goMockBeginWait(arguments, &wakeup, &milliseconds), ENODEV);
-	if (error)
-		return error;
-	struct timespec deadline;
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	uint64_t nanoseconds = deadline.tv_nsec + milliseconds * 1000000ull;
-	deadline.tv_sec += nanoseconds / 1000000000;
-	deadline.tv_nsec = nanoseconds % 1000000000;
-	while (milliseconds && !__atomic_load_n(&wakeup, __ATOMIC_ACQUIRE)) {
-		struct timespec *until = milliseconds == UINT32_MAX ? NULL : &deadline;
-		if (syscall(SYS_futex, &wakeup, FUTEX_WAIT_BITSET_PRIVATE, 0, until, NULL, FUTEX_BITSET_MATCH_ANY) && errno == ETIMEDOUT)
-			break;
-	}
-	return MOCK_CALL(goMockEndWait(arguments, &wakeup), ENODEV);
+    uint32_t wakeup = 0, milliseconds = 0;
+    int error = MOCK_CALL(goMockBeginWait(arguments, &wakeup, &milliseconds), ENODEV);
+    if (error)
+        return error;
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    uint64_t nanoseconds = deadline.tv_nsec + milliseconds * 1000000ull;
+    deadline.tv_sec += nanoseconds / 1000000000;
+    deadline.tv_nsec = nanoseconds % 1000000000;
+    while (milliseconds && !__atomic_load_n(&wakeup, __ATOMIC_ACQUIRE)) {
+        struct timespec *until = milliseconds == UINT32_MAX ? NULL : &deadline;
+        if (syscall(SYS_futex, &wakeup, FUTEX_WAIT_BITSET_PRIVATE, 0, until, NULL, FUTEX_BITSET_MATCH_ANY) && errno == ETIMEDOUT)
+            break;
+    }
+    return MOCK_CALL(goMockEndWait(arguments, &wakeup), ENODEV);
 }
 
 MOCK_DEFINE_NEXT(ioctl)
 HSASAN_EXPORT int ioctl(int fd, unsigned long request, ...)
 {
-	va_list rest;
-	va_start(rest, request);
-	void *arguments = va_arg(rest, void *);
-	va_end(rest);
-	if (_IOC_TYPE(request) != KFD_IOCTL_TYPE || mock_node_of(fd) != MOCK_KFD_NODE)
-		return next_ioctl()(fd, request, arguments);
-	int saved = errno, error = EFAULT;
-	if (arguments && _IOC_NR(request) == KFD_WAIT_EVENTS)
-		error = wait_for_events(arguments);
-	else if (arguments)
-		error = MOCK_CALL(goMockIoctl(_IOC_NR(request), arguments), ENODEV);
-	errno = error ? error : saved;
-	return error ? -1 : 0;
+    va_list rest;
+    va_start(rest, request);
+    void *arguments = va_arg(rest, void *);
+    va_end(rest);
+    if (_IOC_TYPE(request) != KFD_IOCTL_TYPE || mock_node_of(fd) != MOCK_KFD_NODE)
+        return next_ioctl()(fd, request, arguments);
+    int saved = errno, error = EFAULT;
+    if (arguments && _IOC_NR(request) == KFD_WAIT_EVENTS)
+        error = wait_for_events(arguments);
+    else if (arguments)
+        error = MOCK_CALL(goMockIoctl(_IOC_NR(request), arguments), ENODEV);
+    errno = error ? error : saved;
+    return error ? -1 : 0;
 }
 
 MOCK_DEFINE_NEXT(mmap)
 HSASAN_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-	/* Go's runtime maps only anonymous memory, so it is never called back from here. */
-	int node = flags & MAP_ANONYMOUS ? MOCK_NO_NODE : mock_node_of(fd);
-	if (node >= 0) {
-		uintptr_t mapped = flags & MAP_FIXED ? (uintptr_t)address : 0;
-		int error = MOCK_CALL(goMockMmap(&mapped, size, protection, offset), ENODEV);
-		return error ? (errno = error, MAP_FAILED) : (void *)mapped;
-	}
-	if (node == MOCK_KFD_NODE) /* doorbells or registers: memory that nobody reads */
-		flags |= MAP_ANONYMOUS, fd = -1, offset = 0;
-	/* An allocator may call this before constructors, when dlsym could call the allocator. */
-	if (!__atomic_load_n(&found_mmap, __ATOMIC_RELAXED))
-		return (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)fd, offset);
-	return next_mmap()(address, size, protection, flags, fd, offset);
+    /* Go's runtime maps only anonymous memory, so it is never called back from here. */
+    int node = flags & MAP_ANONYMOUS ? MOCK_NO_NODE : mock_node_of(fd);
+    if (node >= 0) {
+        uintptr_t mapped = flags & MAP_FIXED ? (uintptr_t)address : 0;
+        int error = MOCK_CALL(goMockMmap(&mapped, size, protection, offset), ENODEV);
+        return error ? (errno = error, MAP_FAILED) : (void *)mapped;
+    }
+    if (node == MOCK_KFD_NODE) /* doorbells or registers: memory that nobody reads */
+        flags |= MAP_ANONYMOUS, fd = -1, offset = 0;
+    /* An allocator may call this before constructors, when dlsym could call the allocator. */
+    if (!__atomic_load_n(&found_mmap, __ATOMIC_RELAXED))
+        return (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)fd, offset);
+    return next_mmap()(address, size, protection, flags, fd, offset);
 }
 
 HSASAN_EXPORT void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap"), leaf, nothrow));

@@ -5,7 +5,7 @@
 
 #include "_cgo_export.h"
 
-enum { DEFAULT_DEVICE = -1, NOWAIT = 1, MAX_NESTING = 32 };
+enum { DEFAULT_DEVICE = -1, NOWAIT = 1, EXIT_DATA = 2, MAX_NESTING = 32 };
 
 struct map { /* gomp.Map */
     void *address;
@@ -15,6 +15,7 @@ struct map { /* gomp.Map */
 
 HSASAN_EXPORT void GOMP_target_ext(int, void (*)(void *), size_t, void **, size_t *, unsigned short *, unsigned, void **, void **);
 HSASAN_EXPORT void GOMP_target_data_ext(int, size_t, void **, size_t *, unsigned short *);
+HSASAN_EXPORT void GOMP_target_enter_exit_data(int, size_t, void **, size_t *, unsigned short *, unsigned, void **);
 HSASAN_EXPORT void GOMP_target_end_data(void);
 int omp_get_default_device(void), omp_get_num_devices(void), omp_target_is_present(const void *, int);
 
@@ -40,6 +41,12 @@ static int gpu_of(int device, const void *caller)
     return device >= 0 && device < REAL(omp_get_num_devices, caller)() && hsasan_running() ? device : -1;
 }
 
+/* libgomp asks for this much more than a variable needs, to align a buffer that is aligned already. */
+enum { SLACK = sizeof(void *) - 1 };
+static __thread size_t size_with_slack;
+
+size_t hsasan_without_slack(size_t size) { return size && size == size_with_slack ? size - SLACK : size; }
+
 /* Returns the number of regions that it has begun. */
 static size_t begin_regions(int gpu, size_t count, void **addresses, size_t *sizes, unsigned short *kinds, const void *caller)
 {
@@ -53,8 +60,13 @@ static size_t begin_regions(int gpu, size_t count, void **addresses, size_t *siz
         regions = goSeparableMaps(maps, count);
         hsasan_leave();
     }
-    for (size_t i = 0; i < regions; i++)
-        REAL(GOMP_target_data_ext, caller)(gpu, 1, &maps[i].address, &maps[i].size, &maps[i].kind);
+    for (struct map *m = maps; m < maps + regions; m++) {
+        /* Asking also sets the device up, so that the variable's is the only allocation that follows. */
+        bool is_new = !REAL(omp_target_is_present, caller)(m->address, gpu);
+        size_with_slack = is_new && m->kind >> 8 == 0 ? m->size + SLACK : 0;
+        REAL(GOMP_target_data_ext, caller)(gpu, 1, &m->address, &m->size, &m->kind);
+        size_with_slack = 0;
+    }
     free(maps);
     return regions;
 }
@@ -75,6 +87,17 @@ void GOMP_target_ext(int device, void (*body)(void *), size_t count, void **addr
         gpu = -1;
     size_t regions = begin_regions(gpu, count, addresses, sizes, kinds, caller);
     REAL(GOMP_target_ext, caller)(device, body, count, addresses, sizes, kinds, flags, dependencies, arguments);
+    end_regions(regions, caller);
+}
+
+/* The variables outlive our regions, as entering takes references of its own. */
+void GOMP_target_enter_exit_data(int device, size_t count, void **addresses, size_t *sizes, unsigned short *kinds,
+                                 unsigned flags, void **dependencies)
+{
+    const void *caller = __builtin_return_address(0);
+    int gpu = flags & (NOWAIT | EXIT_DATA) || dependencies ? -1 : gpu_of(device, caller);
+    size_t regions = begin_regions(gpu, count, addresses, sizes, kinds, caller);
+    REAL(GOMP_target_enter_exit_data, caller)(device, count, addresses, sizes, kinds, flags, dependencies);
     end_regions(regions, caller);
 }
 

@@ -15,5 +15,5 @@ import (
 func goSeparableMaps(list unsafe.Pointer, count C.size_t) C.size_t {
 	defer sanitizer.Contain("an OpenMP target construct")
 	maps := unsafe.Slice((*gomp.Map)(list), count)
-	return C.size_t(copy(maps, gomp.Separable(maps)))
+	return C.size_t(copy(maps, sanitizer.SeparableMaps(maps)))
 }

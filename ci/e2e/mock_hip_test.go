@@ -28,7 +28,10 @@ func TestMockRunsKernels(t *testing.T) {
 			t.Parallel()
 			cases := []string{
 				"barriers", "shuffles", "atomics", "maths", "halves", "dynamic_lds", "partial_waves",
-				"globals", "calls", "spinning_waves", "printing", "true_assertion", "device_malloc",
+				"globals", "calls", "spinning_waves", "printing", "true_assertion",
+			}
+			if build.compiler != harness.Clang19 || build.level != "-O0" { // its malloc outgrows HIP's 1 KiB stack
+				cases = append(cases, "device_malloc")
 			}
 			for _, rt := range harness.Runtimes() {
 				if build.compiler == harness.Clang19 && rt == harness.Debian() {

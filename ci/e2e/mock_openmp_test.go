@@ -41,12 +41,13 @@ func TestOpenMPOffload(t *testing.T) {
 				choice := map[string]string{"LLVM": "LD_LIBRARY_PATH=" + rt.LibraryDirectory(), "GCC": "HSA_RUNTIME_LIB=" + rt.HSALibrary()}
 				offload := harness.Default().BuildFixture(t, fixture).Env(choice[name], "OMP_TARGET_OFFLOAD=MANDATORY")
 				result := runCases(t, offload, "on_device", "combined", "reduction", "nested", "device_memory",
-					"map_kinds", "printing", "full_map", "full_data_map", "deep_map").Clean()
+					"map_kinds", "printing", "full_map", "full_data_map", "full_enter", "deep_map").Clean()
 				if name == "GCC" {
 					result.Prints("the device says 42")
 				}
 				offload.Run(t, "short_map").Report("heap-buffer-overflow").Summary("short-access").Launched("short-launch")
 				offload.Run(t, "short_data_map").Report("heap-buffer-overflow").Summary("data-access")
+				offload.Run(t, "short_enter").Report("heap-buffer-overflow").Summary("entered-access")
 				offload.Run(t, "shallow_map").Report("wild-access").Summary("shallow-access")
 			})
 		})

@@ -7,6 +7,9 @@ package gomp
 
 import "slices"
 
+// BufferAlignment is the alignment that device buffers must have for Separable's entries to need no slack.
+const BufferAlignment = 16
+
 // Kind is a map kind of GCC's gomp-constants.h, with the logarithm of the alignment in its upper byte.
 type Kind uint16
 
@@ -32,8 +35,6 @@ const (
 	implicit          = 0x60
 
 	pointerSize = 8
-	// Device buffers are aligned at least this well, as a logarithm.
-	bufferAlignment = 4
 	// Each pair of entries is compared, so a longer list is left as it is.
 	maxMaps = 1024
 )
@@ -67,7 +68,7 @@ func Separable(maps []Map) []Map {
 		case uint8(m.Kind) == structure:
 			i += int(min(m.Size, maxMaps)) // its size is the number of members that follow
 		case m.Kind.isData() && m.Address != 0 && m.Size != 0 && !overlapsAnother(maps, i):
-			if m.Kind>>8 <= bufferAlignment {
+			if uint64(1)<<(m.Kind>>8) <= BufferAlignment {
 				m.Kind &= 0xff // libgomp would add slack for aligning, which hides small overruns
 			}
 			separable = append(separable, m)

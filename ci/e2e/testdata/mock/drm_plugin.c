@@ -7,6 +7,6 @@ int drmOpenRender(int minor);
 /* These answers are libdrm's own; a hook that could not find it would give ENOSYS. */
 int reaches_libdrm(void)
 {
-	long data = 0;
-	return drmCommandWriteRead(-1, 1, &data, sizeof data) == -EBADF && drmOpenRender(191) == -ENOENT;
+    long data = 0;
+    return drmCommandWriteRead(-1, 1, &data, sizeof data) == -EBADF && drmOpenRender(191) == -ENOENT;
 }

@@ -20,50 +20,50 @@ int __openat_2(int, const char *, int), __openat64_2(int, const char *, int);
 
 static int count_entries(const char *path)
 {
-	DIR *directory = opendir(path);
-	int count = 0;
-	CHECK(directory);
-	for (struct dirent *entry; (entry = readdir(directory));)
-		count += entry->d_name[0] != '.';
-	closedir(directory);
-	return count;
+    DIR *directory = opendir(path);
+    int count = 0;
+    CHECK(directory);
+    for (struct dirent *entry; (entry = readdir(directory));)
+        count += entry->d_name[0] != '.';
+    closedir(directory);
+    return count;
 }
 
 static void every_open(void)
 {
-	int descriptors[] = {
-		open(GPU_ID, O_RDONLY), open64(GPU_ID, O_RDONLY), __open_2(GPU_ID, O_RDONLY), __open64_2(GPU_ID, O_RDONLY),
-		openat(AT_FDCWD, GPU_ID, O_RDONLY), openat64(AT_FDCWD, GPU_ID, O_RDONLY),
-		__openat_2(AT_FDCWD, GPU_ID, O_RDONLY), __openat64_2(AT_FDCWD, GPU_ID, O_RDONLY),
-		fileno(fopen(GPU_ID, "r")), fileno(fopen64(GPU_ID, "r")),
-	};
-	for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++) {
-		char text[16] = "";
-		CHECK(read(descriptors[i], text, sizeof text - 1) > 0 && atoi(text) > 0);
-	}
-	CHECK(count_entries("/sys/devices/virtual/kfd/kfd/topology/nodes") == 2);
-	CHECK(open(GPU_ID "s", O_RDONLY) < 0 && errno == ENOENT);
+    int descriptors[] = {
+        open(GPU_ID, O_RDONLY), open64(GPU_ID, O_RDONLY), __open_2(GPU_ID, O_RDONLY), __open64_2(GPU_ID, O_RDONLY),
+        openat(AT_FDCWD, GPU_ID, O_RDONLY), openat64(AT_FDCWD, GPU_ID, O_RDONLY),
+        __openat_2(AT_FDCWD, GPU_ID, O_RDONLY), __openat64_2(AT_FDCWD, GPU_ID, O_RDONLY),
+        fileno(fopen(GPU_ID, "r")), fileno(fopen64(GPU_ID, "r")),
+    };
+    for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++) {
+        char text[16] = "";
+        CHECK(read(descriptors[i], text, sizeof text - 1) > 0 && atoi(text) > 0);
+    }
+    CHECK(count_entries("/sys/devices/virtual/kfd/kfd/topology/nodes") == 2);
+    CHECK(open(GPU_ID "s", O_RDONLY) < 0 && errno == ENOENT);
 }
 
 static void ordinary_files(void)
 {
-	struct stat status;
-	const char *volatile null = NULL;
-	int waiting, fd = open(".", O_TMPFILE | O_RDWR, 0400);
-	CHECK(!fstat(fd, &status) && (status.st_mode & 0777) == 0400 && write(fd, "text", 5) == 5);
-	CHECK(!strcmp(mmap(NULL, 5, PROT_READ, MAP_SHARED, fd, 0), "text"));
-	CHECK(!lseek(fd, 0, SEEK_SET) && !ioctl(fd, FIONREAD, &waiting) && waiting == 5);
-	CHECK(ioctl(fd, GET_VERSION, &status) && errno == ENOTTY);
-	CHECK(open(null, O_RDONLY) < 0 && errno == EFAULT);
-	close(open("/sys/module/amdgpu/initstate", O_RDONLY)); /* as lsmod does */
+    struct stat status;
+    const char *volatile null = NULL;
+    int waiting, fd = open(".", O_TMPFILE | O_RDWR, 0400);
+    CHECK(!fstat(fd, &status) && (status.st_mode & 0777) == 0400 && write(fd, "text", 5) == 5);
+    CHECK(!strcmp(mmap(NULL, 5, PROT_READ, MAP_SHARED, fd, 0), "text"));
+    CHECK(!lseek(fd, 0, SEEK_SET) && !ioctl(fd, FIONREAD, &waiting) && waiting == 5);
+    CHECK(ioctl(fd, GET_VERSION, &status) && errno == ENOTTY);
+    CHECK(open(null, O_RDONLY) < 0 && errno == EFAULT);
+    close(open("/sys/module/amdgpu/initstate", O_RDONLY)); /* as lsmod does */
 }
 
 static void private_libdrm(void)
 {
-	void *plugin = dlopen(getenv("DRM_PLUGIN"), RTLD_NOW | RTLD_LOCAL);
-	CHECK(plugin);
-	int (*reaches_libdrm)(void) = dlsym(plugin, "reaches_libdrm");
-	CHECK(reaches_libdrm());
+    void *plugin = dlopen(getenv("DRM_PLUGIN"), RTLD_NOW | RTLD_LOCAL);
+    CHECK(plugin);
+    int (*reaches_libdrm)(void) = dlsym(plugin, "reaches_libdrm");
+    CHECK(reaches_libdrm());
 }
 
 static void one_thread(void) { CHECK(count_entries("/proc/self/task") == 1); }
@@ -72,18 +72,18 @@ static void no_mock(void) { CHECK(open("/dev/kfd", O_RDWR) < 0 && !fopen(GPU_ID,
 
 static void forked_child(void)
 {
-	unsigned version[2];
-	int status, kfd = open("/dev/kfd", O_RDWR);
-	CHECK(!ioctl(dup(kfd), GET_VERSION, version) && version[0] == 1);
-	if (!fork())
-		_exit(!(ioctl(kfd, GET_VERSION, version) && open("/dev/kfd", O_RDWR) < 0 && !fopen(GPU_ID, "r")));
-	CHECK(wait(&status) > 0 && !status);
+    unsigned version[2];
+    int status, kfd = open("/dev/kfd", O_RDWR);
+    CHECK(!ioctl(dup(kfd), GET_VERSION, version) && version[0] == 1);
+    if (!fork())
+        _exit(!(ioctl(kfd, GET_VERSION, version) && open("/dev/kfd", O_RDWR) < 0 && !fopen(GPU_ID, "r")));
+    CHECK(wait(&status) > 0 && !status);
 }
 
 int main(int argc, char **argv)
 {
-	const struct test_case cases[] = {
-		CASE(every_open), CASE(ordinary_files), CASE(private_libdrm), CASE(one_thread), CASE(no_mock), CASE(forked_child),
-	};
-	return RUN_CASES(cases, argv);
+    const struct test_case cases[] = {
+        CASE(every_open), CASE(ordinary_files), CASE(private_libdrm), CASE(one_thread), CASE(no_mock), CASE(forked_child),
+    };
+    return RUN_CASES(cases, argv);
 }
