@@ -40,11 +40,11 @@ cp -R "$root/README.md" "$root/docs" "$manual"
 
 # The licences of the Go code that is linked in ask to travel with it.
 {
-	go env GOROOT
-	go -C "$root" list -deps -f '{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}' ./cbridge ./cmd/hsasan
-} | sort -u | while IFS= read -r module; do
-	for licence in "$module"/LICENSE*; do
-		[ ! -f "$licence" ] || { printf '\n==== %s\n\n' "${module##*/}" && cat "$licence"; }
+	echo "Go $(go env GOROOT)"
+	go -C "$root" list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cbridge ./cmd/hsasan
+} | sort -u | while read -r module directory; do
+	for licence in "$directory"/LICENSE*; do
+		[ ! -f "$licence" ] || { printf '\n==== %s\n\n' "$module" && cat "$licence"; }
 	done
 done >"$manual/THIRD-PARTY-LICENSES"
 

@@ -18,7 +18,8 @@ hsasan=$prefix/bin/hsasan
 if [[ ! -x $hsasan ]]; then
 	echo '::group::Install hsasan'
 	"$root/scripts/deps.sh" run
-	DESTDIR='' GOTOOLCHAIN=auto GOWORK=off "$root/scripts/install.sh" "$prefix"
+	# The job's settings are for its own code.
+	DESTDIR='' GOFLAGS='' GOTOOLCHAIN=auto GOWORK=off "$root/scripts/install.sh" "$prefix"
 	echo '::endgroup::'
 fi
 

@@ -117,5 +117,5 @@ func TestInstallFromReleasePackages(t *testing.T) {
 	dpkg.Run(t, "--field", only("*.deb")).Clean().Prints("Package: hsasan", "Depends: libc6 (>= 2.")
 	dpkg.Run(t, "--extract", only("*.deb"), filepath.Join(public, "root")).Clean()
 	requireWorkingPrefix(t, filepath.Join(public, "root", "usr"))
-	assert.Contains(t, readText(t, only("root/usr/share/doc/hsasan/THIRD-PARTY-LICENSES")), "==== purego@")
+	assert.Contains(t, readText(t, only("root/usr/share/doc/hsasan/THIRD-PARTY-LICENSES")), "==== github.com/ebitengine/purego@")
 }
