@@ -70,9 +70,9 @@ func (s *Sanitizer) onUnload(c *Call) {
 
 func (s *Sanitizer) unload(c *Call) {
 	s.lastChecks(c)
-	s.runtime.Store(nil)
 	s.mu.Lock()
 	s.collectLeaks(&s.pastLeaks)
+	s.runtime.Store(nil)
 	s.drainQuarantine()
 	for chunk := range s.heap.all() {
 		s.heap.remove(chunk)
