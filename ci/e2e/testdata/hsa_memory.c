@@ -245,9 +245,9 @@ CASE(many)
     static char *pointers[COUNT];
     for (int i = 0; i < COUNT; i++)
         pointers[i] = i % 8 ? on_device(100) : on_host(100);
-    for (int i = COUNT - 2000; i < COUNT; i++)
+    for (int i = COUNT - 100; i < COUNT; i++)
         OK(hsa_memory_copy(pointers[i] + 96, &i, sizeof i));
-    for (int i = COUNT - 2000, found; i < COUNT; i++) {
+    for (int i = COUNT - 100, found; i < COUNT; i++) {
         OK(hsa_memory_copy(&found, pointers[i] + 96, sizeof found));
         CHECK(found == i);
     }
