@@ -7,13 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Switches that turn a caching allocator off, unless the user has set them. */
+/* Switches that turn a caching allocator off, unless the user has set them or their other spelling. */
 static const struct {
-    const char *name, *value;
+    const char *name, *value, *other;
 } cache_switches[] = {
-    {"PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
-    {"PYTORCH_NO_HIP_MEMORY_CACHING", "1"},
-    {"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0"},
+    {"PYTORCH_NO_CUDA_MEMORY_CACHING", "1", "PYTORCH_NO_HIP_MEMORY_CACHING"},
+    {"PYTORCH_NO_HIP_MEMORY_CACHING", "1", "PYTORCH_NO_CUDA_MEMORY_CACHING"},
+    {"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0", ""},
 };
 
 /* Not forwarded, as dlsym and allocators call getenv before forwarding can work. */
@@ -58,7 +58,7 @@ HSASAN_EXPORT char *getenv(const char *name)
         return runtime_setting(name, value, __builtin_return_address(0));
     if (!value && (name[0] == 'P' || name[0] == 'L'))
         for (size_t i = 0; i < sizeof cache_switches / sizeof *cache_switches; i++)
-            if (!strcmp(name, cache_switches[i].name))
+            if (!strcmp(name, cache_switches[i].name) && !lookup(cache_switches[i].other))
                 return (char *)cache_switches[i].value;
     return value;
 }

@@ -11,7 +11,6 @@ func TestHIPCalls(t *testing.T) {
 	bugs := []plantedBug{
 		planted("double_free", "double-free", 0),
 		planted("interior_free", "bad-free", 0, "8 bytes inside of 100-byte region"),
-		planted("foreign_free", "bad-free", 0),
 		planted("host_double_free", "double-free", 0),
 		planted("managed_double_free", "double-free", 0),
 		planted("async_double_free", "double-free", 0),
@@ -40,7 +39,7 @@ func TestHIPCalls(t *testing.T) {
 		program.Run(t, "double_free", "bug").Report("double-free").Allocated("buffer").Freed("free")
 		program.Run(t, "mismatch", "bug").Clean()
 		program = program.Options("alloc_dealloc_mismatch=1")
-		checkGoingOn(t, program, bugs...)
+		checkGoingOn(t, program, append([]plantedBug{planted("foreign_free", "bad-free", 0)}, bugs...)...) // with XNACK, HIP takes any pointer
 		checkGoingOn(t, program.Options("mock_checks=0:mock_large_bar=0:guard=end:guard_align=4").Env("HSA_XNACK=1"), bugs...)
 	})
 }
@@ -66,6 +65,9 @@ func TestHIPIPC(t *testing.T) {
 
 func TestCachingAllocatorsAreOff(t *testing.T) {
 	t.Parallel()
-	harness.Default().Build(t, "hip_calls.hip").Env("PYTORCH_NO_HIP_MEMORY_CACHING=mine").Run(t, "cache_switches").Clean().
-		Prints("PYTORCH_NO_HIP_MEMORY_CACHING=mine", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0")
+	program := harness.Default().Build(t, "hip_calls.hip")
+	program.Run(t, "cache_switches").Clean().
+		Prints("PYTORCH_NO_HIP_MEMORY_CACHING=1", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0")
+	program.Env("PYTORCH_NO_HIP_MEMORY_CACHING=0", "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=64").Run(t, "cache_switches").Clean().
+		Prints("PYTORCH_NO_HIP_MEMORY_CACHING=0", "PYTORCH_NO_CUDA_MEMORY_CACHING=unset", "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=64")
 }

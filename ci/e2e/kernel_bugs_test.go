@@ -9,9 +9,14 @@ import (
 	"github.com/hsasan/hsasan/ci/harness"
 )
 
+func kernelBugsFixture(t *testing.T, flags ...string) harness.Fixture {
+	t.Helper()
+	return harness.Fixture{Sources: []string{"kernel_bugs.hip"}, Flags: append(flags, "-I"+filepath.Join(harness.Root(t), "cbridge", "include"))}
+}
+
 func kernelBugs(t *testing.T, rt harness.Runtime, flags ...string) harness.Program {
 	t.Helper()
-	return rt.Build(t, "kernel_bugs.hip", append(flags, "-I"+filepath.Join(harness.Root(t), "cbridge", "include"))...)
+	return rt.BuildFixture(t, kernelBugsFixture(t, flags...))
 }
 
 func TestExactKernelChecks(t *testing.T) {
@@ -36,7 +41,11 @@ func TestExactKernelChecks(t *testing.T) {
 		planted("free_in_kernel", "free-while-in-use", launched, "hold(int*, int volatile*)"),
 	}
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
-		program := kernelBugs(t, rt)
+		fixture := kernelBugsFixture(t)
+		if rt.Name != "5.2.3" {
+			fixture.Compiler, fixture.Archs = harness.Clang19, []string{"gfx942"}
+		}
+		program := rt.BuildFixture(t, fixture)
 		program.Run(t, "widened,harmless,flood").Clean()
 		program.Run(t, "write_reallocated", "bug").Report(afterFree).
 			Summary("store").Access("write_at").Launched("launch_write").Allocated("buffer").Freed("free")

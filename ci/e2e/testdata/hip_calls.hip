@@ -191,7 +191,8 @@ CASE(importer)
     hipIpcMemHandle_t handle;
     void *p;
     CHECK(read(0, &handle, sizeof handle) == sizeof handle);
-    OK(hipIpcOpenMemHandle(&p, handle, hipIpcMemLazyEnablePeerAccess));
+    // hipIpcMemLazyEnablePeerAccess is 0 in HIP 5.2, and 1 later.
+    CHECK(hipIpcOpenMemHandle(&p, handle, 0) == hipSuccess || hipIpcOpenMemHandle(&p, handle, 1) == hipSuccess);
     OK(hipMemcpy(data, p, 100, hipMemcpyDeviceToHost));
     CHECK(!strcmp(data, "to the importer"));
     OK(hipMemcpy(p, "back", 5, hipMemcpyHostToDevice));
@@ -228,7 +229,7 @@ CASE(interior_handle)
 CASE(cache_switches)
 {
     for (const char *name : {"PYTORCH_NO_HIP_MEMORY_CACHING", "PYTORCH_NO_CUDA_MEMORY_CACHING", "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"})
-        printf("%s=%s\n", name, getenv(name));
+        printf("%s=%s\n", name, getenv(name) ? getenv(name) : "unset");
 }
 
 int main(int argc, char **argv) { return run_cases(argc, argv); }

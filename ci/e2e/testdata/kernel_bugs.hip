@@ -51,7 +51,9 @@ __global__ void widened(const void *__restrict__ triple, unsigned short *last, i
 {
     Triple t = *(const Triple *)__builtin_assume_aligned(triple, 16);
     *out = t.x + t.y + t.z;
+#if __clang_major__ >= 19 // clang 15 cannot compile it
     __atomic_fetch_add(last, 1, __ATOMIC_RELAXED);
+#endif
 }
 CASE(widened) { widened<<<1, 1>>>(ints(3), ints<unsigned short>(3) + 2, ints()), finish(); }
 
