@@ -121,6 +121,7 @@ func describeSegmentOverflow(r *report.Report, v Violation) {
 	memory := "the workgroup's LDS (shared memory)"
 	if v.Segment == SegmentScratch {
 		r.Kind, memory = report.ScratchOverflow, "the work-item's scratch (private memory)"
+		r.Hints = []string{"If no index is wrong, the kernel's stack is too small: raise hipLimitStackSize, or optimise the build."}
 	}
 	r.Regions = []report.Region{{Address: r.Address, Size: uint64(v.Limit), Memory: memory}}
 	if offset := int32(v.Address); offset < 0 { //nolint:gosec // a negative index wraps in 32 bits

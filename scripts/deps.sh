@@ -53,6 +53,7 @@ select_group() {
 	bench)
 		select_group demo
 		optional="$optional oclgrind ocl-icd-opencl-dev valgrind"
+		prefixes="$prefixes rocm-6.3.3"
 		;;
 	*) die "unknown group '$1'; the groups are build, run, demo, test, lint and bench" ;;
 	esac

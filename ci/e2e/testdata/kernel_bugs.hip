@@ -4,6 +4,8 @@
 #include <hip/hip_runtime.h>
 #include <hsasan.h>
 
+#include "old_headers.h"
+
 template <typename T = int> static T *ints(size_t count = 100)
 {
     T *p;

@@ -1,0 +1,2 @@
+// Package bench measures the built product. scripts/bench.sh runs it; see docs/performance.md.
+package bench
