@@ -34,7 +34,7 @@ type Site struct {
 type Violation struct {
 	Site
 	Space    Space
-	Address  Address // of the access's first byte; an offset for LDS and scratch
+	Address  Address // of the access's first byte; for LDS and scratch an offset, which wraps at 32 bits
 	Size     uint32
 	Write    bool
 	ReadOnly bool   // the memory is mapped, but not for writing

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	kt "github.com/hsasan/hsasan/mock/compute/internal/kerneltest"
+	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -51,6 +51,7 @@ func TestDifferential(t *testing.T) {
 				build := differentialBuilds[(seed*buildsPerSeed+i)%len(differentialBuilds)]
 				build.Flags += " " + exactFlags
 				object := build.Compile(t, source)
+				requireDecodingAgrees(t, build.Arch, object)
 				kt.ForEachEngine(t, func(t *testing.T, device *kt.Device) {
 					module := device.Load(build.Arch, object)
 					in, out := device.Allocate(len(input)), device.Allocate(len(input))
@@ -63,6 +64,14 @@ func TestDifferential(t *testing.T) {
 			}
 		})
 	}
+}
+
+func requireDecodingAgrees(t *testing.T, arch isa.Arch, path string) {
+	object, err := os.ReadFile(path)
+	require.NoError(t, err)
+	corpus := kt.Corpus{}
+	corpus.Add(t, arch, object)
+	corpus.RequireAgreement(t, arch)
 }
 
 const exactFlags = "-std=c++17 -fwrapv -ffp-contract=off -w"

@@ -125,9 +125,9 @@ func (w *wave) access(o *op, t *transfer, lanes uint64, at *addresses) {
 	for ; lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes) % alu.WaveSize
 		switch addr := at[lane]; {
-		case hasApertures && addr>>32 == uint64(LDSAperture)>>32:
+		case hasApertures && isNear(LDSAperture, addr):
 			w.accessLDS(o, t, lane, uint32(addr))
-		case hasApertures && addr>>32 == uint64(ScratchAperture)>>32:
+		case hasApertures && isNear(ScratchAperture, addr):
 			w.accessScratch(o, t, lane, uint32(addr))
 		default:
 			w.accessGlobal(o, t, lane, addr)
@@ -140,6 +140,9 @@ func (w *wave) access(o *op, t *transfer, lanes uint64, at *addresses) {
 		w.poll()
 	}
 }
+
+// isNear reports whether addr is in an aperture or, by a negative index, just below it.
+func isNear(aperture Address, addr uint64) bool { return addr-uint64(aperture)+1<<31 < 1<<32+1<<31 }
 
 // bounce holds one lane's bytes where they are not contiguous in this process.
 type bounce struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hsasan/hsasan/mock/compute"
-	kt "github.com/hsasan/hsasan/mock/compute/internal/kerneltest"
+	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 

@@ -335,8 +335,8 @@ func (d *decoder) useAGPRs(shift uint8) {
 	if !d.bit(shift) || d.arch != GFX90A && d.arch != GFX942 {
 		return
 	}
-	for _, r := range []Role{Dst, Data, Data1} {
-		if d.Has(r) {
+	for _, r := range []Role{Dst, Addr, Data, Data1} {
+		if d.Has(r) && (r != Addr || strings.HasPrefix(d.Name, "ds_gws_")) { // GWS keeps its data there
 			d.Operands[r].Reg += FirstAGPR
 		}
 	}

@@ -68,6 +68,9 @@ func (in *Inst) operandText(r Role) string {
 	if r >= Src0 && in.IsMix() {
 		o.Neg, o.Abs = in.NegLo>>(r-Src0)&1 != 0, in.NegHi>>(r-Src0)&1 != 0
 	}
+	if o.Reg == srcLiteral && o.Value>>16 != 0 && (strings.HasPrefix(in.Name, "v_dot2c") || in.Name == "v_pk_fmac_f16") {
+		o.Type = Type{Untyped, 32} // it holds two halves
+	}
 	text := o.bareText()
 	if o.Abs {
 		text = "|" + text + "|"
@@ -158,8 +161,11 @@ func (o Operand) constantText() string {
 			return f.text
 		}
 	}
-	if o.Type == (Type{Float, 64}) {
+	switch {
+	case o.Type == Type{Float, 64}:
 		value >>= 32
+	case o.Type.Bits == 16:
+		value &= 0xffff
 	}
 	return fmt.Sprintf("%#x", value)
 }

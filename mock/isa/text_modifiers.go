@@ -28,6 +28,9 @@ func (in *Inst) modifierText() string {
 	switch in.Encoding {
 	case VOP3:
 		n := in.Sources()
+		if strings.HasPrefix(in.Name, "v_cvt_sr_") {
+			n++ // the byte to write takes two bits
+		}
 		return bitList("op_sel", in.OpSel&(1<<n-1)|in.OpSel>>3<<n, n+1, 0) + in.outputText()
 	case VOP3P:
 		return in.packedText()
@@ -36,6 +39,9 @@ func (in *Inst) modifierText() string {
 	case DS:
 		return in.dsOffsetText() + flag(in.GDS, "gds")
 	case MUBUF:
+		if !in.Has(Base) && in.arch != GFX942 {
+			return ""
+		}
 		address := flag(in.IdxEn, "idxen") + flag(in.OffEn, "offen") + numbered("offset", in.Imm)
 		if in.Name == "buffer_store_lds_dword" {
 			return address + " lds" + in.cacheText()
@@ -82,8 +88,9 @@ func (in *Inst) packedText() string {
 
 func (in *Inst) sdwaText() string {
 	parts := [...]string{"DWORD", "BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1"}
+	// The conversions from fp8 and bf8 always write the whole destination.
 	unused := [...]string{"PAD", "SEXT", "PRESERVE"}[in.Unused]
-	return flag(in.Has(Dst), "dst_sel:"+parts[in.Operands[Dst].Select]+" dst_unused:UNUSED_"+unused) +
+	return flag(in.Has(Dst) && !strings.HasSuffix(in.Name, "8"), "dst_sel:"+parts[in.Operands[Dst].Select]+" dst_unused:UNUSED_"+unused) +
 		flag(in.Has(Src0), "src0_sel:"+parts[in.Operands[Src0].Select]) +
 		flag(in.Has(Src1), "src1_sel:"+parts[in.Operands[Src1].Select])
 }
@@ -124,7 +131,8 @@ func (d DPP) controlText() string {
 
 // HasTwoOffsets reports whether a DS instruction's Imm holds two 8-bit offsets.
 func (op *Opcode) HasTwoOffsets() bool {
-	return strings.Contains(op.Name, "2_") && !strings.Contains(op.Name, "src2") || strings.Contains(op.Name, "2st64")
+	verb, _, _ := strings.Cut(strings.TrimPrefix(op.Name, "ds_"), "_")
+	return verb == "read2" || verb == "write2" || verb == "wrxchg2" || strings.HasSuffix(verb, "2st64")
 }
 
 func (in *Inst) dsOffsetText() string {

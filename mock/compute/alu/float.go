@@ -45,10 +45,10 @@ var floatOps = sync.OnceValue(func() map[string]evaluator {
 		"rcp": reciprocal, "rcp_iflag": reciprocal,
 		"sqrt": unary(math.Sqrt),
 		"rsq":  unary(func(a float64) float64 { return 1 / math.Sqrt(a) }),
-		"exp":  each(exp2), "exp_legacy": each(exp2),
+		"exp":  unary(exp2), "exp_legacy": unary(exp2),
 		"log": unary(log2), "log_legacy": unary(log2),
-		"sin": unary(func(turns float64) float64 { return sinOfTurns(turns, 0) }),
-		"cos": unary(func(turns float64) float64 { return sinOfTurns(turns, 0.25) }),
+		"sin": unary(sine),
+		"cos": unary(cosine),
 
 		"div_scale": divideScale,
 		"div_fmas":  divideFused,
@@ -138,32 +138,6 @@ func scale(w *work, a float64, n, _ int64) float64 {
 		return fusedExactly(a, 1, 0, int(min(max(n, -limit), limit)), w.rounding)
 	}
 	return scaled
-}
-
-func exp2(_ *work, a, _, _ float64) float64 {
-	if math.Abs(a) < 1000 {
-		whole := math.Floor(a)
-		return math.Exp((a-whole)*math.Ln2) * powerOfTwo(int(whole))
-	}
-	return math.Exp2(a)
-}
-
-// log2 is accurate near 1, which math.Log2 is not.
-func log2(a float64) float64 { return math.Log(a) * math.Log2E }
-
-// sinOfTurns reduces its argument exactly, so that half and quarter turns give exact results.
-func sinOfTurns(turns, phase float64) float64 {
-	if turns == 0 && phase == 0 {
-		return turns
-	}
-	x := turns - math.RoundToEven(turns)
-	if phase != 0 {
-		x = phase - math.Abs(x)
-	}
-	if math.Abs(x) > 0.25 {
-		x = math.Copysign(0.5, x) - x
-	}
-	return math.Sin(2 * math.Pi * x)
 }
 
 // isInClass tests the bit of classes that stands for the kind of float in raw.

@@ -245,27 +245,31 @@ func relativeMove(in *isa.Inst, fromIndexed bool) Func {
 
 // The hardware registers that kernels read.
 const (
-	hardwareMode      = 1
-	hardwareID        = 4
-	hardwareApertures = 15
+	modeRegister     = 1
+	idRegister       = 4
+	ApertureRegister = 15
 )
 
+// Apertures returns the bits of the ApertureRegister that an s_getreg immediate names.
+func Apertures(imm uint16) uint64 {
+	_, field := isa.HardwareRegister(imm)
+	return uint64(field.Get(SharedBase>>32 | PrivateBase>>48))
+}
+
 func getHardwareRegister(s scalarArgs) int64 {
-	var value uint64
-	id, field := isa.HardwareRegister(uint16(s.b))
-	switch id {
-	case hardwareMode:
-		value = uint64(s.Mode)
-	case hardwareID:
-		value = uint64(s.HardwareID)
-	case hardwareApertures:
-		value = SharedBase>>32 | PrivateBase>>48
+	switch id, field := isa.HardwareRegister(uint16(s.b)); id {
+	case modeRegister:
+		return int64(field.Get(uint64(s.Mode)))
+	case idRegister:
+		return int64(field.Get(uint64(s.HardwareID)))
+	case ApertureRegister:
+		return int64(Apertures(uint16(s.b)))
 	}
-	return int64(field.Get(value))
+	return 0
 }
 
 func setHardwareRegister(s scalarArgs) int64 {
-	if id, field := isa.HardwareRegister(uint16(s.b)); id == hardwareMode {
+	if id, field := isa.HardwareRegister(uint16(s.b)); id == modeRegister {
 		s.Mode = Mode(insert(uint32(s.Mode), field, uint32(s.a)))
 	}
 	return 0

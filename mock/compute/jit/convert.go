@@ -37,12 +37,6 @@ func (b *builder) fromDoubles(convert x86.VectorOp, n number) value {
 	return b.op(x86.PUNPCKLQDQ, spread(n[0]), spread(n[1]))
 }
 
-// inDoubles applies a formula to singles at double precision.
-func (b *builder) inDoubles(x value, formula func(f floats, x value) value) value {
-	n := b.toDoubles(x86.CVTPS2PD, x)
-	return b.fromDoubles(x86.CVTPD2PS, number{formula(b.floats(64), n[0]), formula(b.floats(64), n[1])})
-}
-
 func (b *builder) fromHalves(raw value) value { return b.unary(x86.CVTPH2PS, b.narrow(raw, 2)) }
 
 func (b *builder) toHalves(x value) value {

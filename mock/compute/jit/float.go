@@ -80,7 +80,10 @@ var floatLowerings = sync.OnceValue(func() map[string]lowering {
 		"rcp": reciprocal, "rcp_iflag": reciprocal,
 		"sqrt":      computes(func(f floats, a, _, _ value) value { return f.op(x86.SQRTPS, 0, a) }),
 		"v_rsq_f64": computes(func(f floats, a, _, _ value) value { return f.reciprocalRoot(a) }),
-		"v_rsq_f32": gives(func(o *operation) value { return o.inDoubles(o.a, floats.reciprocalRoot) }),
+		"v_rsq_f32": transcendental(floats.reciprocalRoot),
+
+		"v_exp_f32": transcendental(floats.exp2), "v_log_f32": transcendental(floats.log2),
+		"v_sin_f32": transcendental(floats.sine), "v_cos_f32": transcendental(floats.cosine),
 
 		"div_scale":       divideScale,
 		"div_fmas":        fused,

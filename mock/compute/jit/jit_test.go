@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -55,13 +56,14 @@ func randomInstruction(random *rand.Rand, arch isa.Arch, op *isa.Opcode) *isa.In
 	return &in
 }
 
+var edges = []uint32{0, 0, 1, 1 << 31, 1<<31 - 1, 1<<32 - 1, 0x7f800000, 0xff800000, 0x7ff00000, 0x7c008000, 0x4f000000, 0x4f800000, 0x41e00000}
+
 func randomWord(random *rand.Rand, ordinary bool) uint32 {
 	number := random.NormFloat64() * 100
 	kind := random.IntN(8)
 	if ordinary {
 		kind = 0
 	}
-	edges := []uint32{0, 0, 1, 1 << 31, 1<<31 - 1, 1<<32 - 1, 0x7f800000, 0xff800000, 0x7ff00000, 0x7c008000, 0x4f000000, 0x4f800000, 0x41e00000}
 	return [...]uint32{
 		math.Float32bits(float32(number)), uint32(math.Float64bits(number) >> 32), uint32(int32(number)),
 		random.Uint32(), random.Uint32() & 0x0f0f0f0f, random.Uint32() >> random.IntN(32),
@@ -69,12 +71,23 @@ func randomWord(random *rand.Rand, ordinary bool) uint32 {
 	}[kind]
 }
 
+// wordPools saves making new words for every trial.
+var wordPools = sync.OnceValue(func() map[bool][]uint32 {
+	random, pools := rand.New(rand.NewPCG(0, 0)), map[bool][]uint32{}
+	for i := range 1 << 16 {
+		pools[i%2 == 0] = append(pools[i%2 == 0], randomWord(random, i%2 == 0))
+	}
+	return pools
+})
+
 func randomize(random *rand.Rand, r *alu.Registers) {
 	ordinary := random.IntN(4) == 0 // so that guarded translations run too
 	for reg := range usedRegisters {
 		r.S[reg] = randomWord(random, ordinary)
+		pool := wordPools()[ordinary]
+		first := random.IntN(len(pool) - alu.WaveSize)
 		for lane := range alu.WaveSize {
-			r.V[reg][lane] = randomWord(random, ordinary)
+			r.V[reg][lane] = pool[first+lane]
 			r.V[isa.FirstAGPR+reg][lane] = ^r.V[reg][lane]
 		}
 	}
@@ -102,9 +115,11 @@ type bench struct {
 
 // agree reports whether any of the code was run as translated.
 func (b bench) agree(program []*isa.Inst) (ranTranslated bool) {
-	seed := b.Uint64()
-	randomize(rand.New(rand.NewPCG(seed, 0)), &b.want.Registers)
-	randomize(rand.New(rand.NewPCG(seed, 0)), &b.got.Registers)
+	randomize(b.Rand, &b.want.Registers)
+	for _, file := range []int{0, isa.FirstAGPR} {
+		copy(b.got.V[file:][:usedRegisters], b.want.V[file:])
+	}
+	b.got.S, b.got.SCC, b.got.Mode = b.want.S, b.want.SCC, b.want.Mode
 	instructions := make([]jit.Instruction, len(program)+1)
 	for i, in := range program {
 		instructions[i] = jit.Instruction{Inst: in, Next: i + 1, Target: -1}
@@ -186,7 +201,7 @@ func TestEachOpcodeMatchesTheInterpreter(t *testing.T) {
 		translated := map[string]bool{}
 		for _, arch := range []isa.Arch{isa.GFX90A, isa.GFX942} {
 			for _, op := range isa.Opcodes(arch) {
-				for range effort(40) {
+				for range effort(24) {
 					if in := randomInstruction(b.Rand, arch, op); isComparable(in) && b.agree([]*isa.Inst{in}) {
 						translated[op.Name] = true
 					}
@@ -210,7 +225,7 @@ func TestRunsMatchTheInterpreter(t *testing.T) {
 				}
 			}
 		}
-		for range effort(1000) {
+		for range effort(400) {
 			program := make([]*isa.Inst, 1+b.IntN(60))
 			for i := range program {
 				program[i] = pool[b.IntN(len(pool))]

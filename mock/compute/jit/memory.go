@@ -26,7 +26,9 @@ const (
 	globalOffsets
 	ldsOffsets
 	scratchOffsets
-	hostOffsets // the last step for all but scratch; see transfer.go
+	// The last step for all but scratch; see transfer.go.
+	hostOffsets
+	unsharedHostOffsets // in LDS, which no other core touches
 )
 
 // routine identifies a shared routine.
@@ -36,29 +38,50 @@ type routine struct {
 	size      int
 	signed    bool
 	half      isa.Select
+
+	// For an update, its operation, and how many registers past data its other operands are.
+	atomic        string
+	returns       bool
+	result, extra int
+}
+
+func routineFor(access isa.Access, part isa.Part) routine {
+	r := routine{direction: access.Direction, size: int(access.Size), signed: access.Signed, half: access.Half, atomic: access.Atomic}
+	if r.direction == isa.Update && part.Result.Kind != isa.Absent {
+		r.returns, r.result = true, int(part.Result.Reg)-int(part.Value.Reg)
+	}
+	if r.atomic == "cmpswap" {
+		r.extra = int(part.Extra.Reg) - int(part.Value.Reg)
+	}
+	return r
 }
 
 func (t *translator) routine(r routine, a addressing) x86.Label {
 	r.addressing = a
 	if t.routines[r] == 0 {
-		t.routines[r] = t.outOfLine(func() {
-			switch a {
-			case flatAddresses, globalAddresses:
-				t.splitAddresses(r)
-			case globalOffsets:
-				t.enterSpan(r)
-			case ldsOffsets:
-				t.enterSegment(r, ldsOffset)
-				t.Jump(t.routine(r, hostOffsets))
-			case scratchOffsets:
-				t.enterSegment(r, scratchOffset)
-				t.transferScratch(r)
-			case hostOffsets:
-				t.transfer(r)
-			}
-		})
+		t.routines[r] = t.outOfLine(func() { t.emitRoutine(r) })
 	}
 	return t.routines[r]
+}
+
+func (t *translator) emitRoutine(r routine) {
+	switch a := r.addressing; {
+	case a == flatAddresses, a == globalAddresses:
+		t.splitAddresses(r)
+	case a == globalOffsets:
+		t.enterSpan(r)
+	case a == ldsOffsets:
+		t.enterSegment(r, ldsOffset)
+		r.addressing = unsharedHostOffsets
+		t.emitRoutine(r)
+	case a == scratchOffsets:
+		t.enterSegment(r, scratchOffset)
+		t.transferScratch(r)
+	case r.direction == isa.Update:
+		t.update(r)
+	default:
+		t.transfer(r)
+	}
 }
 
 func (t *translator) memory(i int) bool {
@@ -81,10 +104,14 @@ func (t *translator) memory(i int) bool {
 		t.callRoutine(&t.code[i], access, part)
 	}
 	if access.Direction == isa.Load && in.BypassesCache() {
-		t.Immediate(x86.Add, x86.Quad, frame.At(pollsOffset), 1)
-		t.Immediate(x86.Sub, x86.Quad, frame.At(budgetOffset), PollCost)
+		t.poll()
 	}
 	return true
+}
+
+func (t *translator) poll() {
+	t.Immediate(x86.Add, x86.Quad, frame.At(pollsOffset), 1)
+	t.Immediate(x86.Sub, x86.Quad, frame.At(budgetOffset), PollCost)
 }
 
 func isTranslated(in *isa.Inst, access isa.Access) bool {
@@ -94,7 +121,7 @@ func isTranslated(in *isa.Inst, access isa.Access) bool {
 	case in.IdxEn || !isPlain(in.Operands[isa.Offset]):
 		return false
 	case access.Direction == isa.Update:
-		return access.Atomic == "add" && access.Parts[0].Result.Kind == isa.Absent
+		return combiners()[access.Atomic] != nil && len(access.Parts) == 1
 	}
 	return true
 }
@@ -136,7 +163,7 @@ func (t *translator) callRoutine(in *Instruction, access isa.Access, part isa.Pa
 	after := t.NewLabel()
 	t.Immediate(x86.Compare, x86.Quad, scalarAt(isa.EXEC), 0)
 	t.Do(x86.LoadAddress, x86.Quad, returnTo, after.At())
-	t.JumpIf(x86.NotEqual, t.routine(routine{a, access.Direction, int(access.Size), access.Signed, access.Half}, a))
+	t.JumpIf(x86.NotEqual, t.routine(routineFor(access, part), a))
 	t.Bind(after)
 }
 
@@ -256,5 +283,6 @@ func (t *translator) enterSpan(r routine) {
 	t.Do(x86.MoveIf(x86.Above), x86.Quad, limit, x86.BX.Direct())
 	t.Do(x86.Add, x86.Quad, lowest, span.At(spanToHost))
 	t.Do(x86.Load, x86.Quad, host, lowest.Direct())
-	t.Jump(t.routine(r, hostOffsets))
+	r.addressing = hostOffsets
+	t.emitRoutine(r)
 }

@@ -135,10 +135,24 @@ func constantOperand(value uint64, regs uint8) isa.Operand {
 	return isa.Operand{Kind: isa.Constant, Value: value, Regs: regs}
 }
 
+// withoutApertures turns a source that names an aperture into the constant that it is.
+func withoutApertures(o isa.Operand) isa.Operand {
+	switch {
+	case o.Kind == isa.Special && o.Reg == isa.SrcSharedBase:
+		o.Kind, o.Value = isa.Constant, alu.SharedBase
+	case o.Kind == isa.Special && o.Reg == isa.SrcPrivateBase:
+		o.Kind, o.Value = isa.Constant, alu.PrivateBase
+	}
+	return o
+}
+
 func (t *translator) scalar(in *Instruction) bool {
 	dst, a, b := alu.ScalarOperands(in.Inst)
+	a, b = withoutApertures(a), withoutApertures(b)
 	stem, changesExec := strings.CutSuffix(alu.Stem(in.Inst.Name), "_saveexec")
-	switch {
+	switch id, _ := isa.HardwareRegister(uint16(in.Inst.Imm)); {
+	case stem == "getreg" && id == alu.ApertureRegister:
+		stem, a = "mov", constantOperand(alu.Apertures(uint16(in.Inst.Imm)), 1)
 	case stem == "getpc":
 		stem, a = "mov", constantOperand(in.PC+uint64(in.Inst.Size), 2)
 	case in.Inst.Name == "s_brev_b32" && a.Kind == isa.Constant:

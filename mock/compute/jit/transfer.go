@@ -33,53 +33,68 @@ func (t *translator) checkBounds(alignment int) {
 	})
 }
 
-// transfer moves each chunk of the wave with vector instructions if its lanes are all active
-// and their addresses adjacent or equal, and the other lanes one by one.
+// transfer moves the wave a chunk at a time, in order, so that the highest of colliding stores wins.
 func (t *translator) transfer(r routine) {
+	const chunkLanes = x86.R15
+	lanes, memory := int(t.width/4), host.At(0).Indexed(x86.AX, 1)
 	t.checkBounds(1)
 	t.Do(x86.Load, x86.Quad, pending, scalarAt(isa.EXEC))
-	if r.direction != isa.Update && r.half == isa.Whole {
-		for offset := 0; offset < lanesBytes; offset += int(t.width) {
-			t.transferChunk(r, offset)
-		}
-	}
-	t.eachPendingLane(func() {
-		t.moveLane(r, host.At(0).Indexed(x86.AX, 1), 4)
-	})
+	top, next := t.Here(), t.NewLabel()
+	t.Do(x86.Load, x86.Long, chunkLanes, pending.Direct())
+	t.Immediate(x86.And, x86.Long, chunkLanes.Direct(), 1<<lanes-1)
+	t.Immediate(x86.Compare, x86.Long, chunkLanes.Direct(), 1<<lanes-1)
+	t.JumpIf(x86.NotEqual, t.outOfLine(func() {
+		t.eachLane(chunkLanes, func() { t.moveLane(r, data.At(0).Indexed(x86.CX, 4), memory, 4) })
+		t.Jump(next)
+	}))
+	t.transferFullChunk(r, memory, next)
+	t.Bind(next)
+	t.Immediate(x86.Add, x86.Quad, offsets.Direct(), int32(t.width))
+	t.Immediate(x86.Add, x86.Quad, data.Direct(), int32(t.width))
+	t.Shift(x86.Right, x86.Quad, pending, lanes)
+	t.JumpIf(x86.NotEqual, top)
+	t.JumpTo(returnTo)
 }
 
-func (t *translator) transferChunk(r routine, offset int) {
-	const chunkBits = x86.R11
-	next, memory, registers := t.NewLabel(), host.At(0).Indexed(x86.AX, 1), data.At(offset)
-	differences := func(b *builder) value { return b.sub(b.load(offsets.At(offset)), b.broadcast(offsets.At(offset))) }
-	t.Set(chunkBits, (1<<(t.width/4)-1)<<(offset/4))
-	t.Do(x86.Load, x86.Quad, x86.AX, pending.Direct())
-	t.Do(x86.And, x86.Quad, x86.AX, chunkBits.Direct())
-	t.Do(x86.Compare, x86.Quad, x86.AX, chunkBits.Direct())
-	t.JumpIf(x86.NotEqual, next)
-	t.Do(x86.Load, x86.Long, x86.AX, offsets.At(offset))
-	t.Do(x86.Add, x86.Long, x86.AX, bias.Direct())
-	moved, notAdjacent := t.NewLabel(), next
+// transferFullChunk uses vector instructions if the lanes' addresses are adjacent or equal.
+func (t *translator) transferFullChunk(r routine, memory x86.Operand, next x86.Label) {
+	differences := func(b *builder) value { return b.sub(b.load(offsets.At(0)), b.broadcast(offsets.At(0))) }
+	scattered := t.outOfLine(func() {
+		for lane := range int(t.width / 4) {
+			t.loadOffset(offsets.At(4 * lane))
+			t.moveLane(r, data.At(4*lane), memory, 4)
+		}
+		t.Jump(next)
+	})
+	if r.half != isa.Whole {
+		t.Jump(scattered)
+		return
+	}
+	t.loadOffset(offsets.At(0))
+	notAdjacent := scattered
 	if r.direction == isa.Load {
 		notAdjacent = t.outOfLine(func() {
 			t.straight(func(b *builder) {
-				b.jumpIfAny(differences(b), next)
-				b.loadUniform(r, registers, memory)
+				b.jumpIfAny(differences(b), scattered)
+				b.loadUniform(r, data.At(0), memory)
 			})
-			t.Jump(moved)
+			t.Jump(next)
 		})
 	}
 	if r.size == 12 {
 		t.Jump(notAdjacent)
-	} else {
-		t.straight(func(b *builder) {
-			b.jumpIfAny(b.xor(differences(b), b.table(func(i uint32) uint32 { return i * uint32(r.size) })), notAdjacent)
-			b.moveAdjacent(r, registers, memory)
-		})
+		return
 	}
-	t.Bind(moved)
-	t.Do(x86.Xor, x86.Quad, pending, chunkBits.Direct())
-	t.Bind(next)
+	t.straight(func(b *builder) {
+		b.jumpIfAny(b.xor(differences(b), b.table(func(i uint32) uint32 { return i * uint32(r.size) })), notAdjacent)
+		b.moveAdjacent(r, data.At(0), memory)
+	})
+}
+
+// loadOffset puts a lane's biased offset in AX.
+func (t *translator) loadOffset(from x86.Operand) {
+	t.Do(x86.Load, x86.Long, x86.AX, from)
+	t.Do(x86.Add, x86.Long, x86.AX, bias.Direct())
 }
 
 func (b *builder) loadUniform(r routine, registers, memory x86.Operand) {
@@ -180,26 +195,23 @@ func (b *builder) interleave(v []value) []value {
 	return v
 }
 
-// eachPendingLane ends a routine with a loop that has the lane in CX and its biased offset in AX.
-func (t *translator) eachPendingLane(body func()) {
+// eachLane empties a mask in a loop that has the lane in CX and its biased offset in AX.
+func (t *translator) eachLane(mask x86.Reg, body func()) {
 	done := t.NewLabel()
-	t.Do(x86.Test, x86.Quad, pending, pending.Direct())
+	t.Do(x86.Test, x86.Quad, mask, mask.Direct())
 	t.JumpIf(x86.Equal, done)
 	top := t.Here()
-	t.Do(x86.TrailingZeros, x86.Quad, x86.CX, pending.Direct())
-	t.Do(x86.Load, x86.Long, x86.AX, offsets.At(0).Indexed(x86.CX, 4))
-	t.Do(x86.Add, x86.Long, x86.AX, bias.Direct())
+	t.Do(x86.TrailingZeros, x86.Quad, x86.CX, mask.Direct())
+	t.loadOffset(offsets.At(0).Indexed(x86.CX, 4))
 	body()
-	t.ClearLowestBit(pending)
+	t.ClearLowestBit(mask)
 	t.JumpIf(x86.NotEqual, top)
 	t.Bind(done)
-	t.JumpTo(returnTo)
 }
 
-// moveLane moves the data of lane CX. Its dwords are stride bytes apart in memory.
-func (t *translator) moveLane(r routine, memory x86.Operand, stride int) {
-	const part, high = x86.BX, x86.R11
-	register := data.At(0).Indexed(x86.CX, 4)
+// moveLane moves one lane's data, whose dwords are stride bytes apart in memory.
+func (t *translator) moveLane(r routine, register, memory x86.Operand, stride int) {
+	const part = x86.BX
 	if r.half == isa.Word1 {
 		register = register.Plus(2)
 	}
@@ -212,15 +224,20 @@ func (t *translator) moveLane(r routine, memory x86.Operand, stride int) {
 			t.loadPart(r, part, memory, size)
 			t.storeToLane(r, part, register, size)
 		} else {
-			t.loadPart(routine{}, part, register, min(size, 4))
-			if size == 8 {
-				t.Do(x86.Load, x86.Long, high, register.Plus(lanesBytes))
-				t.Shift(x86.Left, x86.Quad, high, 32)
-				t.Do(x86.Or, x86.Quad, part, high.Direct())
-			}
-			t.storePart(r, part, memory, size)
+			t.loadFromLane(part, register, size, limit)
+			t.storePart(part, memory, size)
 		}
 		done, memory, register = done+size, memory.Plus(size/4*stride), register.Plus(size/4*lanesBytes)
+	}
+}
+
+// loadFromLane loads up to eight bytes, which takes a spare register.
+func (t *translator) loadFromLane(part x86.Reg, register x86.Operand, size int, spare x86.Reg) {
+	t.loadPart(routine{}, part, register, min(size, 4))
+	if size == 8 {
+		t.Do(x86.Load, x86.Long, spare, register.Plus(lanesBytes))
+		t.Shift(x86.Left, x86.Quad, spare, 32)
+		t.Do(x86.Or, x86.Quad, part, spare.Direct())
 	}
 }
 
@@ -236,13 +253,10 @@ func (t *translator) storeToLane(r routine, part x86.Reg, register x86.Operand, 
 	}
 }
 
-func (t *translator) storePart(r routine, part x86.Reg, memory x86.Operand, size int) {
-	switch {
-	case r.direction == isa.Update:
-		t.Do(x86.Locked|x86.ExchangeAdd, x86.Size(size), part, memory)
-	case size == 1:
+func (t *translator) storePart(part x86.Reg, memory x86.Operand, size int) {
+	if size == 1 {
 		t.Do(x86.StoreByte, x86.Long, part, memory)
-	default:
+	} else {
 		t.Do(x86.Store, x86.Size(size), part, memory)
 	}
 }
@@ -272,13 +286,14 @@ func (t *translator) transferScratch(r routine) {
 	}
 	t.Bind(scattered)
 	t.Do(x86.Load, x86.Quad, pending, scalarAt(isa.EXEC))
-	t.eachPendingLane(func() {
+	t.eachLane(pending, func() {
 		t.Do(x86.Load, x86.Long, x86.BX, x86.AX.Direct())
 		t.Immediate(x86.And, x86.Long, x86.BX.Direct(), 3)
 		t.Do(x86.Sub, x86.Long, x86.AX, x86.BX.Direct())
 		t.Shift(x86.Left, x86.Quad, x86.AX, 6)
 		t.Do(x86.LoadAddress, x86.Quad, x86.BX, x86.BX.At(0).Indexed(x86.CX, 4))
 		t.Do(x86.Add, x86.Quad, x86.AX, x86.BX.Direct())
-		t.moveLane(r, host.At(0).Indexed(x86.AX, 1), lanesBytes)
+		t.moveLane(r, data.At(0).Indexed(x86.CX, 4), host.At(0).Indexed(x86.AX, 1), lanesBytes)
 	})
+	t.JumpTo(returnTo)
 }

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hsasan/hsasan/mock/internal/llvm"
 	"github.com/hsasan/hsasan/mock/isa"
-	"github.com/hsasan/hsasan/mock/isa/internal/llvm"
 )
 
 // Each role is given a register number of its own, by which the printed operand is recognised.

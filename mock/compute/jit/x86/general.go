@@ -42,10 +42,10 @@ const (
 
 // Instructions that write their Operand.
 const (
-	Store       Op = 0x89
-	StoreByte   Op = 0x88
-	ExchangeAdd Op = 0x0fc1
-	Locked      Op = 0xf00000 // a prefix to add to one
+	Store     Op = 0x89
+	StoreByte Op = 0x88
+	// LockedSwapIfAX is LOCK CMPXCHG.
+	LockedSwapIfAX Op = 0xf00fb1
 )
 
 // Condition is a test of the flags.

@@ -19,6 +19,7 @@ type VectorOp struct {
 const (
 	p66 = 1 + iota
 	pF3
+	pF2
 )
 
 // The vector instructions, by their usual names without the V.
@@ -128,6 +129,18 @@ func (a *Assembler) Vector(op VectorOp, w Width, dst, first Vec, second Operand,
 	if immediate != NoImmediate {
 		a.Byte(byte(immediate))
 	}
+}
+
+// AddFloats adds the float or double in src's bits to that in dst's. It uses two vector registers.
+func (a *Assembler) AddFloats(size Size, dst, src Reg, x, y Vec) {
+	wide, add := size == Quad, VectorOp{pF3, 1, 0x58, false}
+	if wide {
+		add.prefix = pF2
+	}
+	a.vex(VectorOp{p66, 1, 0x6e, wide}, 0, uint8(x), 0, dst.Direct())
+	a.vex(VectorOp{p66, 1, 0x6e, wide}, 0, uint8(y), 0, src.Direct())
+	a.vex(add, 0, uint8(x), uint8(x), y.Direct())
+	a.vex(VectorOp{p66, 1, 0x7e, wide}, 0, uint8(x), 0, dst.Direct())
 }
 
 // LoadVector loads a register, from memory or from another.

@@ -62,11 +62,11 @@ func parseRow(row string) (Line, bool) {
 
 // Disassemble decodes each word by itself. One that is no instruction gets an empty Line.
 func Disassemble(arch string, words []uint64) ([]Line, error) {
-	// A no-op after each word brings the disassembler back into step.
-	const nop, stride = 0xbf800000, 12
+	// Four zero bytes, a whole instruction, after each word bring the disassembler back into step.
+	const stride = 12
 	var source bytes.Buffer
 	for _, word := range words {
-		fmt.Fprintf(&source, ".quad %#x\n.long %#x\n", word, nop)
+		fmt.Fprintf(&source, ".quad %#x\n.long 0\n", word)
 	}
 	dir, err := os.MkdirTemp("", "isa")
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hsasan/hsasan/ci/harness"
+	"github.com/hsasan/hsasan/mock/internal/llvm"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -68,6 +69,18 @@ func Tool(t testing.TB, source, compiler string, flags ...string) string {
 	log, err := exec.Command(harness.Tool(t, compiler), append(flags, input, "-o", output)...).CombinedOutput()
 	require.NoError(t, err, "%s", log)
 	return output
+}
+
+// Assemble returns the code of each line. Lines cannot refer to each other.
+func Assemble(t testing.TB, arch isa.Arch, lines ...string) [][]byte {
+	t.Helper()
+	harness.Tool(t, llvm.Assembler)
+	codes, err := llvm.Assemble(string(arch), lines)
+	require.NoError(t, err)
+	for i, code := range codes {
+		require.NotEmpty(t, code, "%s refuses %s", arch, lines[i])
+	}
+	return codes
 }
 
 // Source returns a file from the testdata directory of the package under test.

@@ -136,3 +136,10 @@ func (d *Device) Violations() []compute.Violation {
 	d.violations = nil
 	return found
 }
+
+// Bytes returns the memory from a GPU address to the end of its buffer.
+func (d *Device) Bytes(addr compute.Address) []byte {
+	b, ok := d.bufferAt(addr)
+	require.True(d.t, ok, "%#x is not mapped", addr)
+	return b.Bytes[addr-b.Address:]
+}

@@ -42,6 +42,18 @@ func (d *Device) Load(arch isa.Arch, path string) *Module {
 	return m
 }
 
+// LoadCode makes a kernel named "code" of bare instructions. It gets the scratch
+// descriptor in s[0:3], the address of its arguments in s[4:5] and its workgroup in s6.
+func (d *Device) LoadCode(arch isa.Arch, code []byte) *Module {
+	const descriptorSize, keepDenormals, sixUserRegistersAndWorkgroup, scratchAndArguments = 64, 0xf0 << 12, 6<<1 | 1<<7, 9
+	m := &Module{device: d, arch: arch, image: d.Allocate(descriptorSize + len(code)), symbols: []elf.Symbol{{Name: "code.kd"}}}
+	words := View[uint32](m.image)
+	words[4], words[12], words[13], words[14] = descriptorSize, keepDenormals, sixUserRegistersAndWorkgroup, scratchAndArguments
+	copy(m.image.Bytes[descriptorSize:], code)
+	d.InvalidateCode()
+	return m
+}
+
 // Symbol returns the name of the function that holds an address.
 func (m *Module) Symbol(addr compute.Address) string {
 	for _, s := range m.symbols {

@@ -1,0 +1,215 @@
+package compute_test
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hsasan/hsasan/mock/compute"
+	"github.com/hsasan/hsasan/mock/compute/alu"
+	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
+	"github.com/hsasan/hsasan/mock/isa"
+)
+
+// A probe kernel fills its registers, LDS and scratch from a probeState, runs one
+// instruction and writes them all back. It does so twice, to meet warm caches.
+type probeState struct {
+	V       [8]alu.Lanes // v[8:15]
+	LDS     [8]alu.Lanes
+	Scratch [8]alu.Lanes
+	S       [8]uint32 // s[16:23]; the last two become EXEC
+}
+
+const (
+	probeLDS     = 8 * 256
+	probeScratch = 8 * 4
+	probeMemory  = 2000
+)
+
+type probe struct{ before, after []byte }
+
+func newProbe(t *testing.T, arch isa.Arch) probe {
+	before := []string{"s_load_dwordx4 s[8:11], s[4:5], 0", "s_load_dwordx8 s[16:23], s[8:9], 0x1800", "v_lshlrev_b32 v1, 2, v0"}
+	after := []string{"s_mov_b64 exec, -1"}
+	for row := range 8 {
+		before = append(before,
+			fmt.Sprintf("v_add_u32 v2, %d, v1", 256*row), fmt.Sprintf("global_load_dword v%d, v2, s[8:9]", 8+row),
+			"global_load_dword v3, v2, s[8:9] offset:2048", "ds_write_b32 v2, v3",
+			"v_add_u32 v2, 4096, v2", "global_load_dword v3, v2, s[8:9]", fmt.Sprintf("buffer_store_dword v3, off, s[0:3], 0 offset:%d", 4*row))
+		after = append(after,
+			fmt.Sprintf("v_add_u32 v2, %d, v1", 256*row), fmt.Sprintf("global_store_dword v2, v%d, s[10:11]", 8+row),
+			"ds_read_b32 v3, v2", "global_store_dword v2, v3, s[10:11] offset:2048",
+			"v_add_u32 v2, 4096, v2", fmt.Sprintf("buffer_load_dword v3, off, s[0:3], 0 offset:%d", 4*row), "global_store_dword v2, v3, s[10:11]")
+	}
+	before = append(before, "s_mov_b64 exec, s[22:23]")
+	after = append(after, "s_store_dwordx4 s[16:19], s[10:11], 0x1800", "s_add_u32 s6, s6, 1", "s_cmp_lt_u32 s6, 2")
+	p := probe{slices.Concat(kt.Assemble(t, arch, before...)...), slices.Concat(kt.Assemble(t, arch, after...)...)}
+	loop := fmt.Sprintf("s_cbranch_scc1 %d", -(len(p.before)+isa.MaxSize+len(p.after))/4-1)
+	p.after = slices.Concat(p.after, slices.Concat(kt.Assemble(t, arch, loop, "s_endpgm")...))
+	return p
+}
+
+// probeRig runs one probe kernel on one device.
+type probeRig struct {
+	device          *kt.Device
+	dispatch        *compute.Dispatch
+	in, out, memory *kt.Buffer
+}
+
+func (p probe) load(d *kt.Device, arch isa.Arch, instruction []byte) probeRig {
+	r := probeRig{device: d, in: d.Allocate(8192), out: d.Allocate(8192), memory: d.Allocate(probeMemory)}
+	// The buffer straddles a 4 GiB boundary, at the same address on every device.
+	d.Change(func() {
+		r.memory.Address, r.memory.Mapping.Start, r.memory.Mapping.End = probeAt, probeAt, probeAt+4096
+	})
+	r.dispatch = d.LoadCode(arch, slices.Concat(p.before, instruction, p.after)).Dispatch("code", oneWave, r.in, r.out)
+	r.dispatch.LDSSize, r.dispatch.ScratchSize = probeLDS, probeScratch
+	return r
+}
+
+const probeAt = 5<<32 - 1536
+
+type probeResult struct {
+	State      probeState
+	Memory     []byte
+	Violations []compute.Violation
+}
+
+func (r probeRig) run(t *testing.T, state *probeState, memory []byte) probeResult {
+	kt.View[probeState](r.in)[0] = *state
+	clear(r.memory.Bytes[:4096])
+	copy(r.memory.Bytes, memory)
+	require.NoError(t, r.device.Execute(r.dispatch))
+	result := probeResult{kt.View[probeState](r.out)[0], bytes.Clone(r.memory.Bytes[:4096]), r.device.Violations()}
+	for i := range result.Violations {
+		result.Violations[i].PC = 0
+	}
+	return result
+}
+
+// memoryInstructions lists each kind of transfer in each way of addressing. Addresses are in v[8:9] and s[16:17].
+func memoryInstructions() (lines []string) {
+	for _, unit := range []struct{ load, store, ds, registers string }{
+		{"ubyte", "byte", "u8", "v8"}, {"sbyte", "byte_d16_hi", "i8", "v12"}, {"ushort", "short", "u16", "v12"},
+		{"sshort", "short_d16_hi", "i16", "v12"}, {"sbyte_d16", "byte", "i8_d16", "v12"}, {"short_d16_hi", "short", "u16_d16_hi", "v12"},
+		{"dword", "dword", "b32", "v8"}, {"dwordx2", "dwordx2", "b64", "v[8:9]"},
+		{"dwordx3", "dwordx3", "b96", "v[12:14]"}, {"dwordx4", "dwordx4", "b128", "v[8:11]"},
+	} {
+		written, _, _ := strings.Cut(unit.ds[1:], "_")
+		replacer := strings.NewReplacer("LOAD", "load_"+unit.load, "STORE", "store_"+unit.store, "DATA", unit.registers,
+			"READ", "read_"+unit.ds, "WRITE", "write_b"+written)
+		for _, form := range []string{
+			"global_LOAD DATA, v[8:9], off offset:-4", "global_STORE v[8:9], DATA, off", "global_LOAD DATA, v8, s[16:17]",
+			"global_STORE v8, DATA, s[16:17] offset:4", "flat_LOAD DATA, v[8:9] offset:4", "flat_STORE v[8:9], DATA",
+			"scratch_LOAD DATA, v8, off", "scratch_STORE off, DATA, s18 offset:4", "buffer_LOAD DATA, off, s[0:3], s19 offset:4",
+			"buffer_STORE DATA, v8, s[0:3], 0 offen", "ds_READ DATA, v8 offset:4", "ds_WRITE v8, DATA",
+		} {
+			lines = append(lines, replacer.Replace(form))
+		}
+	}
+	return append(lines,
+		"ds_read2_b32 v[8:9], v8 offset0:1 offset1:7", "ds_read2st64_b64 v[6:9], v8 offset1:1", "ds_write2_b64 v8, v[10:11], v[12:13] offset1:40",
+		"s_load_dword s18, s[16:17], s18 offset:4", "s_load_dwordx4 s[16:19], s[16:17], 0x7c0",
+		"global_atomic_add v[8:9], v12, off", "global_atomic_add_x2 v8, v[12:13], s[16:17]", "flat_atomic_add v[8:9], v12",
+		"global_atomic_add v8, v[8:9], v12, off glc", "global_atomic_cmpswap v12, v[8:9], v[12:13], off glc",
+		"global_atomic_or v[8:9], v12, off", "global_atomic_smax v12, v8, v12, s[16:17] glc", "global_atomic_umin_x2 v8, v[12:13], s[16:17]",
+		"global_atomic_swap v12, v[8:9], v12, off glc", "global_atomic_cmpswap_x2 v[12:13], v[8:9], v[12:15], off glc",
+		"ds_add_u32 v8, v12", "ds_add_rtn_u64 v[8:9], v8, v[12:13]", "ds_min_rtn_i32 v12, v8, v12", "ds_cmpst_rtn_b32 v12, v8, v13, v12",
+		"ds_and_b32 v8, v12", "ds_max_u64 v8, v[12:13]", "ds_sub_u32 v8, v12", "ds_xor_rtn_b32 v8, v8, v12",
+		"ds_cmpst_rtn_b64 v[14:15], v8, v[12:13], v[14:15]", "ds_max_i64 v8, v[12:13]", "ds_add_rtn_f32 v12, v8, v10", "flat_atomic_add_f64 v[8:9], v[10:11]")
+}
+
+// noNaN keeps an aligned float from being a NaN, whose payload is not specified.
+const noNaN = 0xbfffffff
+
+// randomState aims the lanes at the instruction's memory in a common pattern, now and then past an end.
+func randomState(random *rand.Rand, line string, access isa.Access) *probeState {
+	state := &probeState{}
+	for _, rows := range [][]alu.Lanes{state.V[:], state.LDS[:], state.Scratch[:]} {
+		for i := range len(rows) * alu.WaveSize {
+			rows[i/alu.WaveSize][i%alu.WaveSize] = random.Uint32() & noNaN * random.Uint32N(2)
+		}
+	}
+	start, room := uint64(probeAt), probeMemory
+	switch kind := random.IntN(3); {
+	case strings.HasPrefix(line, "ds"), strings.HasPrefix(line, "flat") && kind == 0:
+		start, room = uint64(compute.LDSAperture), probeLDS
+	case strings.HasPrefix(line, "scratch"), strings.HasPrefix(line, "buffer"), strings.HasPrefix(line, "flat") && kind == 1:
+		start, room = uint64(compute.ScratchAperture), probeScratch
+	case strings.Contains(line, "v8, s[16") || strings.Contains(line, ", s[16:17]") && line[0] != 's':
+		start = [...]uint64{0, 1 << 31, 1<<32 - 1000}[kind]
+	}
+	size := int(access.Size)
+	pattern := random.IntN(5)
+	span := [...]int{64 * size, size, 16 * size, room / 2, 4 * size}[pattern]
+	first := [...]int{0, -size, room - span, room - span + size, size * random.IntN(max(room-span, size)/size)}[min(random.IntN(9), 4)]
+	if access.Direction != isa.Update && random.IntN(8) == 0 {
+		first++
+	}
+	for lane := range alu.WaveSize {
+		address := start + uint64(first+size*[...]int{lane, 0, lane % 16, random.IntN(room / 2 / size), lane / 16}[pattern])
+		state.V[0][lane], state.V[1][lane] = uint32(address), uint32(address>>32)
+	}
+	base := probeAt - start&math.MaxUint32
+	if line[:2] == "s_" {
+		base = probeAt + uint64(4*random.IntN(5)-4)
+	}
+	exec := [...]uint64{math.MaxUint64, math.MaxUint64, random.Uint64(), math.MaxUint64 << random.IntN(64), 1<<random.IntN(64) - 1}[random.IntN(5)]
+	state.S = [8]uint32{uint32(base), uint32(base >> 32), uint32(first), uint32(first) * 64, 6: uint32(exec), uint32(exec >> 32)}
+	return state
+}
+
+// TestTranslatedAccessesMatchTheInterpreter compares results and violations alike.
+func TestTranslatedAccessesMatchTheInterpreter(t *testing.T) {
+	t.Parallel()
+	const arch = isa.GFX90A
+	trials, lines, p := 60, memoryInstructions(), newProbe(t, arch)
+	if testing.Short() {
+		trials = 2
+	}
+	random, memory := rand.New(rand.NewPCG(1, 1)), make([]byte, probeMemory)
+	for i := range memory {
+		memory[i] = byte(random.Uint32() & (noNaN >> 24))
+	}
+	violations := 0
+	for i, code := range kt.Assemble(t, arch, lines...) {
+		in, err := isa.Decode(arch, code)
+		require.NoError(t, err)
+		access, _ := in.Access()
+		var rigs []probeRig
+		for _, tuning := range kt.Tunings() {
+			rigs = append(rigs, p.load(kt.NewTunedDevice(t, tuning), arch, code))
+		}
+		for range trials {
+			state := randomState(random, lines[i], access)
+			want := rigs[0].run(t, state, memory)
+			violations += len(want.Violations)
+			for _, r := range rigs[1:] {
+				got := r.run(t, state, memory)
+				require.Equal(t, want.Violations, got.Violations, lines[i])
+				require.True(t, want.State == got.State && bytes.Equal(want.Memory, got.Memory), "%s at %#x, with %#x", lines[i], state.V[0], state.S)
+			}
+		}
+	}
+	require.InDelta(t, 0.4, float64(violations)/float64(trials*len(lines)), 0.3, "both good and bad accesses are tried")
+}
+
+func TestBufferRangeChecks(t *testing.T) {
+	const arch = isa.GFX90A
+	codes := kt.Assemble(t, arch,
+		"buffer_load_dwordx2 v[12:13], v8, s[16:19], 0 offen", "buffer_store_dword v8, v8, s[16:19], 0 offen offset:4")
+	state := &probeState{S: [8]uint32{probeAt & math.MaxUint32, probeAt >> 32, 12, 6: 7}}
+	copy(state.V[0][:], []uint32{0, 8, 16})
+	memory := []byte{1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0, 4, 0, 0, 0, 5}
+	p := newProbe(t, arch)
+	loaded := p.load(kt.NewDevice(t), arch, codes[0]).run(t, state, memory)
+	require.Equal(t, [][]uint32{{1, 3, 0}, {2, 0, 0}}, [][]uint32{loaded.State.V[4][:3], loaded.State.V[5][:3]})
+	stored := p.load(kt.NewDevice(t), arch, codes[1]).run(t, state, memory)
+	require.Equal(t, []byte{1, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 4}, stored.Memory[:13])
+}
