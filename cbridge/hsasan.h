@@ -2,6 +2,7 @@
 #ifndef HSASAN_INTERNAL_H
 #define HSASAN_INTERNAL_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -42,6 +43,13 @@ void hsasan_leave(void);
 bool hsasan_inside(void);
 void hsasan_prepare_thread(void);
 uint32_t hsasan_thread_id(void);
+/* For a signal handler: calls the function on a larger stack if `current` is the program's own and small. */
+void hsasan_call_with_room(void (*function)(void *), void *argument, const stack_t *current);
+
+/* own_threads.c */
+
+/* Makes the process end with the program's last thread, if main calls pthread_exit. */
+void hsasan_watch_last_thread(void);
 
 /* stack.c */
 

@@ -6,6 +6,7 @@
 #include "call.h"
 #include "zz_hooks.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <ucontext.h>
 
@@ -50,20 +51,33 @@ static void pass_to_program(int number, siginfo_t *info, void *context)
         action.sa_handler(number);
 }
 
+struct fault {
+    uintptr_t pc, args[4], resume;
+};
+
+static void explain_fault(void *data)
+{
+    struct fault *fault = data;
+    hsasan_raise(HOOK_cpu_fault, fault->pc, fault->args, &fault->resume);
+}
+
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-    uintptr_t pc = registers[REG_RIP], resume;
+    uintptr_t pc = registers[REG_RIP];
     if (info->si_code > 0 && pc >= (uintptr_t)hsasan_go_text_start && pc < (uintptr_t)hsasan_go_text_end) {
         go_actions[number].sa_sigaction(number, info, context);
         return;
     }
     if (number == SIGSEGV && (info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR)) {
         const greg_t write_bit = 2;
-        uintptr_t args[4] = {
+        struct fault fault = {.pc = pc, .args = {
             (uintptr_t)info->si_addr, (registers[REG_ERR] & write_bit) != 0, has_handler(&program_actions[number]),
-        };
-        if (hsasan_raise(HOOK_cpu_fault, pc, args, &resume) && resume)
+        }};
+        int saved = errno;
+        hsasan_call_with_room(explain_fault, &fault, &((ucontext_t *)context)->uc_stack);
+        errno = saved;
+        if (fault.resume)
             return;
     }
     pass_to_program(number, info, context);

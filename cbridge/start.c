@@ -133,6 +133,7 @@ bool hsasan_start(void)
         else
             start_go();
         become(why ? ASIDE : RUNNING);
+        hsasan_watch_last_thread();
     }
     pthread_mutex_unlock(&lock);
     starting_here = false;

@@ -54,7 +54,7 @@ func TestGuestWithChildren(t *testing.T) {
 
 func TestGuestWithThreads(t *testing.T) {
 	t.Parallel()
-	runGuestCases(t, "process.c", "many_threads", "small_stack", "coroutine", "changes_group")
+	runGuestCases(t, "process.c", "many_threads", "small_stack", "coroutine", "changes_group", "cancels_threads", "main_thread_exits")
 }
 
 func TestGuestWithSignals(t *testing.T) {
@@ -140,8 +140,21 @@ func TestGuestWithoutRoomForShadow(t *testing.T) {
 func TestGuestIsToldWhenTheFailureIsOurs(t *testing.T) {
 	t.Parallel()
 	harness.MockOnly(t)
-	result := limited(guest(t, harness.Default(), "process.c"), "-v 300000").Run(t, "plain").NoReport().Says("hsasan")
-	assert.Zero(t, result.Signal, "%s", result)
-	assert.NotContains(t, result.Stderr, "goroutine")
-	assert.NotContains(t, result.Stderr, "runtime.")
+	const ownFailure = 4
+	program := guest(t, harness.Default(), "process.c")
+	for _, result := range []harness.Result{
+		limited(program, "-v 300000").Run(t, "plain").Says("hsasan: not checking this process", "ulimit -v"),
+		limited(program, "-s 8000000 && ulimit -v 4000000").Run(t, "plain").Exits(ownFailure).Says("hsasan: cannot start a thread"),
+		program.Run(t, "runs_out_of_memory").Exits(ownFailure).Says("hsasan"),
+	} {
+		assert.Zero(t, result.Signal, "%s", result)
+		assert.NotContains(t, result.Stderr, "goroutine")
+	}
+}
+
+func TestGuestWithASmallSignalStackGetsItsReport(t *testing.T) {
+	t.Parallel()
+	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		guest(t, rt, "signals.c").Run(t, "touches_freed_memory").Report("heap-use-after-free").Summary("touch").Says("in main")
+	})
 }

@@ -2,11 +2,10 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -86,6 +85,13 @@ static void fork_after_use(void) {
   work();
 }
 
+static void fork_after_shut_down(void) {
+  work();
+  pid_t child = fork();
+  if (child == 0) exit(hsa_init() == HSA_STATUS_SUCCESS ? hsa_shut_down() : 0);
+  exit_as(child);
+}
+
 static void spawn_after_use(void) {
   start();
   churn(1);
@@ -162,6 +168,23 @@ static void main_thread_exits(void) {
   pthread_exit(NULL);
 }
 
+static void *copy_until_cancelled(void *buffer) {
+  for (char source[SIZE];; pthread_testcancel()) hsa_memory_copy(buffer, source, SIZE);
+}
+
+static void cancels_threads(void) {
+  start();
+  for (int i = 0; i < 5; i++) {
+    pthread_t thread;
+    void *result;
+    pthread_create(&thread, NULL, copy_until_cancelled, allocate());
+    usleep(1000 * i);
+    pthread_cancel(thread);
+    EXPECT(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+  }
+  work();
+}
+
 // glibc applies this to every thread, by a signal.
 static void changes_group(void) {
   start();
@@ -190,6 +213,15 @@ static void reuses_descriptors(void) {
 
 static void never_uses_the_gpu(void) { printf("%d thread\n", count_threads()); }
 
+// The report needs memory, and from here on there is none to be had.
+static void runs_out_of_memory(void) {
+  start();
+  void *buffer = allocate();
+  hsa_amd_memory_pool_free(buffer);
+  setrlimit(RLIMIT_DATA, &(struct rlimit){4096, 4096});
+  hsa_amd_memory_pool_free(buffer);
+}
+
 static void double_free(void) {
   start();
   void *buffer = allocate();
@@ -198,7 +230,7 @@ static void double_free(void) {
 }
 
 MAIN(CASE(plain), CASE(constructor), CASE(destructor), CASE(first_use_at_exit), CASE(last_use_at_exit),
-     CASE(fork_before_use), CASE(fork_after_use), CASE(spawn_after_use),
+     CASE(fork_before_use), CASE(fork_after_use), CASE(fork_after_shut_down), CASE(spawn_after_use),
      CASE(exec_after_use), CASE(many_threads), CASE(small_stack), CASE(coroutine), CASE(exit_from_thread),
-     CASE(main_thread_exits), CASE(changes_group), CASE(closes_descriptors_first), CASE(reuses_descriptors),
-     CASE(never_uses_the_gpu), CASE(double_free))
+     CASE(main_thread_exits), CASE(cancels_threads), CASE(changes_group), CASE(closes_descriptors_first), CASE(reuses_descriptors),
+     CASE(never_uses_the_gpu), CASE(runs_out_of_memory), CASE(double_free))

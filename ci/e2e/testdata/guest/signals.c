@@ -101,14 +101,14 @@ static void waits_for_a_signal(void) {
   start();
   churn(1);
   CALL(hsa_shut_down);
+  const int numbers[] = {SIGTERM, SIGINT, SIGCHLD, SIGPROF, SIGURG, SIGRTMIN, SIGQUIT};
   sigset_t set;
   sigemptyset(&set);
-  sigaddset(&set, SIGTERM);
-  sigaddset(&set, SIGINT);
+  for (int i = 0; i < 7; i++) sigaddset(&set, numbers[i]);
   pthread_sigmask(SIG_BLOCK, &set, NULL);
   start();
   for (int i = 0; i < 20; i++) {
-    int sent = i % 2 ? SIGINT : SIGTERM, taken;
+    int sent = numbers[i % 7], taken;
     kill(getpid(), sent);
     churn(10);
     EXPECT(sigwait(&set, &taken) == 0 && taken == sent);
@@ -126,7 +126,7 @@ static void sleeps_uninterrupted(void) {
 }
 
 static char *guarded;
-static char alternate[64 << 10];
+static stack_t alternate;
 static sigjmp_buf recovery;
 
 static void unprotect(int number, siginfo_t *info, void *context) {
@@ -161,7 +161,7 @@ static void fault_handler_installed_later(void) {
 
 static void leave_alternate_stack(int number) {
   char here;
-  EXPECT(&here > alternate && &here < alternate + sizeof alternate);
+  EXPECT((size_t)(&here - (char *)alternate.ss_sp) < alternate.ss_size);
   siglongjmp(recovery, 1);
 }
 
@@ -171,8 +171,17 @@ static int recurse(volatile char *previous) {
   return recurse(frame) + frame[0];
 }
 
+// It has room for the kernel's frame and a page more, above a page that faults.
+static void use_small_alternate_stack(void) {
+  alternate.ss_size = sysconf(_SC_MINSIGSTKSZ) + 4096;
+  char *memory = mmap(NULL, 4096 + alternate.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(memory, 4096, PROT_NONE);
+  alternate.ss_sp = memory + 4096;
+  EXPECT(sigaltstack(&alternate, NULL) == 0);
+}
+
 static void survive_stack_overflow(void) {
-  EXPECT(sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL) == 0);
+  use_small_alternate_stack();
   handle(SIGSEGV, leave_alternate_stack, SA_ONSTACK);
   setrlimit(RLIMIT_STACK, &(struct rlimit){2 << 20, 2 << 20});
   start();
@@ -187,6 +196,15 @@ static void alternate_stack_set_later(void) {
   start();
   churn(1);
   survive_stack_overflow();
+}
+
+static void touches_freed_memory(void) {
+  use_small_alternate_stack();
+  handle(SIGSEGV, leave_alternate_stack, SA_ONSTACK);
+  start();
+  volatile char *buffer = allocate();
+  hsa_amd_memory_pool_free((void *)buffer);
+  if (sigsetjmp(recovery, 1) == 0) *buffer = 1; // @touch
 }
 
 static void leave(int number) { exit(0); }
@@ -222,5 +240,5 @@ MAIN(CASE(profiler_installed_first), CASE(profiler_installed_later), CASE(alarm_
      CASE(handler_needs_much_stack), CASE(handles_what_go_wants), CASE(sees_its_own_settings),
      CASE(waits_for_a_signal), CASE(sleeps_uninterrupted), CASE(fault_handler_installed_first),
      CASE(fault_handler_installed_later), CASE(alternate_stack_set_first), CASE(alternate_stack_set_later),
-     CASE(exit_from_handler), CASE(dies_of_segv), CASE(dies_of_abort), CASE(dies_of_pipe), CASE(dies_of_term),
+     CASE(touches_freed_memory), CASE(exit_from_handler), CASE(dies_of_segv), CASE(dies_of_abort), CASE(dies_of_pipe), CASE(dies_of_term),
      CASE(dies_of_quit))
