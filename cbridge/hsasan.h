@@ -51,6 +51,12 @@ void hsasan_call_with_room(void (*function)(void *), void *argument, const stack
 /* Makes the process end with the program's last thread, if main calls pthread_exit. */
 void hsasan_watch_last_thread(void);
 
+/* descriptors.c */
+
+/* Called before Go starts, and then as soon as it has its poller. */
+void hsasan_note_free_descriptors(void);
+void hsasan_keep_poller_descriptors(void);
+
 /* stack.c */
 
 void hsasan_load_unwinder(void);

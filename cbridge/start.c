@@ -94,6 +94,7 @@ static void start_go(void)
     pthread_atfork(NULL, NULL, in_forked_child);
     enum hsasan_shadow shadow = hsasan_reserve_shadow();
     hsasan_publish_entries();
+    hsasan_note_free_descriptors();
 
     /* Go raises the limit on open files, and its threads inherit this signal mask. */
     bool limited = getrlimit(RLIMIT_NOFILE, &files) == 0;
@@ -104,6 +105,8 @@ static void start_go(void)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 
     hsasan_prepare_thread();
+    goStartPoller();
+    hsasan_keep_poller_descriptors();
     mock = goStart(shadow);
     if (limited)
         setrlimit(RLIMIT_NOFILE, &files);

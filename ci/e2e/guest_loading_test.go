@@ -90,6 +90,8 @@ func TestGuestInAGoProgram(t *testing.T) {
 	require.NoError(t, err, "%s", output)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		library := guestLibrary(t, rt, "library.c")
-		requireGoodGuest(t, host.Markers(library), library.Path)
+		// One time in four the host's heap is where shadow memory belongs, and there is a notice.
+		host.Run(t, library.Path).Exits(0).NoReport().Prints("worked")
+		host.Markers(library).Env(guestBug).Run(t, library.Path).Report("heap-buffer-overflow").Summary("upload")
 	})
 }

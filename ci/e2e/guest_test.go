@@ -80,7 +80,7 @@ func TestGuestDiesOfItsOwnSignal(t *testing.T) {
 
 func TestGuestThatClosesDescriptors(t *testing.T) {
 	t.Parallel()
-	runGuestCases(t, "process.c", "closes_descriptors_first")
+	runGuestCases(t, "process.c", "closes_descriptors")
 
 	directory := t.TempDir()
 	program := guest(t, harness.Default(), "process.c").Dir(directory).Options("log_path=log", "json=json")

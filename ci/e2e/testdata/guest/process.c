@@ -193,10 +193,16 @@ static void changes_group(void) {
   work();
 }
 
-static void closes_descriptors_first(void) {
+// As a daemon does, once it has no more use for the GPU.
+static void closes_descriptors(void) {
   closefrom(3);
   work();
+  for (int fd = 3; fd < 1024; fd++) close(fd);
+  EXPECT(dup2(0, 500) == 500 && close_range(3, ~0u, 0) == 0 && fcntl(500, F_GETFD) < 0);
+  EXPECT(dup2(0, 500) == 500);
   closefrom(3);
+  EXPECT(fcntl(500, F_GETFD) < 0);
+  usleep(50000);
 }
 
 // A report must not go to the program's files, when they take the numbers of descriptors it closed.
@@ -232,5 +238,5 @@ static void double_free(void) {
 MAIN(CASE(plain), CASE(constructor), CASE(destructor), CASE(first_use_at_exit), CASE(last_use_at_exit),
      CASE(fork_before_use), CASE(fork_after_use), CASE(fork_after_shut_down), CASE(spawn_after_use),
      CASE(exec_after_use), CASE(many_threads), CASE(small_stack), CASE(coroutine), CASE(exit_from_thread),
-     CASE(main_thread_exits), CASE(cancels_threads), CASE(changes_group), CASE(closes_descriptors_first), CASE(reuses_descriptors),
+     CASE(main_thread_exits), CASE(cancels_threads), CASE(changes_group), CASE(closes_descriptors), CASE(reuses_descriptors),
      CASE(never_uses_the_gpu), CASE(runs_out_of_memory), CASE(double_free))
