@@ -45,6 +45,8 @@ static char *runtime_setting(const char *name, char *value, const void *caller)
     if (!tools && strcmp(name, "HSA_DISABLE_FRAGMENT_ALLOCATOR") && strcmp(name, "HSA_TOOLS_ROCPROFILER_V1_TOOLS"))
         return value;
     void *runtime = hsasan_runtime_at(caller);
+    if (runtime)
+        hsasan_explain_fork();
     if (!runtime || !hsasan_start() || !hsasan_shared.checks)
         return value;
     hsasan_shared.runtime = (uintptr_t)runtime;

@@ -27,6 +27,8 @@ bool hsasan_start(void);
 bool hsasan_running(void);
 /* The same, and the mock device was chosen. */
 bool hsasan_mock_active(void);
+/* Says, once, why such a child goes unchecked. For when it starts a runtime anew. */
+void hsasan_explain_fork(void);
 /* Prints one line of ours on standard error. */
 void hsasan_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

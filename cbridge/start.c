@@ -17,7 +17,7 @@
 
 enum state { IDLE, STARTING, RUNNING, ASIDE };
 static enum state state;
-static bool mock;
+static bool mock, forked;
 static HSASAN_THREAD_LOCAL bool starting_here;
 
 /* Weak, because cgo links this file once without defer.ld. */
@@ -45,8 +45,16 @@ void hsasan_say(const char *format, ...)
 static void in_forked_child(void)
 {
     become(ASIDE);
+    forked = true;
     hsasan_shared.failure_status = 0;
     hsasan_shared.watched_count = 0;
+}
+
+void hsasan_explain_fork(void)
+{
+    if (__atomic_exchange_n(&forked, false, __ATOMIC_RELAXED))
+        hsasan_say("not checking this process%s: it was forked after its parent had started HSA. Fork earlier, or exec "
+                   "(in Python, use the \"spawn\" start method).", mock ? ", and offering it no mock GPU" : "");
 }
 
 /* Go reads its settings and the auxiliary vector from behind argv. It gets its own, since the

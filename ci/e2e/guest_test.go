@@ -52,9 +52,25 @@ func TestGuestWithChildren(t *testing.T) {
 	runGuestCases(t, "process.c", "fork_before_use", "fork_after_use", "spawn_after_use", "exec_after_use")
 }
 
+func TestGuestChildIsToldThatItIsUnchecked(t *testing.T) {
+	t.Parallel()
+	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		guest(t, rt, "process.c").Run(t, "fork_after_shut_down").Exits(0).NoReport().Says("not checking this process", "forked after")
+	})
+}
+
 func TestGuestWithThreads(t *testing.T) {
 	t.Parallel()
-	runGuestCases(t, "process.c", "many_threads", "small_stack", "coroutine", "changes_group", "cancels_threads", "main_thread_exits")
+	runGuestCases(t, "process.c", "many_threads", "small_stack", "coroutine", "changes_group", "cancels_threads")
+}
+
+func TestGuestWhoseMainThreadEndsFirst(t *testing.T) {
+	t.Parallel()
+	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		program := guest(t, rt, "process.c")
+		program.Run(t, "main_thread_exits").Clean().Prints("worked")
+		program.Env(guestBug).Run(t, "main_thread_exits").Report("heap-buffer-overflow")
+	})
 }
 
 func TestGuestWithSignals(t *testing.T) {
@@ -145,7 +161,7 @@ func TestGuestIsToldWhenTheFailureIsOurs(t *testing.T) {
 	for _, result := range []harness.Result{
 		limited(program, "-v 300000").Run(t, "plain").Says("hsasan: not checking this process", "ulimit -v"),
 		limited(program, "-s 8000000 && ulimit -v 4000000").Run(t, "plain").Exits(ownFailure).Says("hsasan: cannot start a thread"),
-		program.Run(t, "runs_out_of_memory").Exits(ownFailure).Says("hsasan"),
+		program.Run(t, "breaks_the_sanitizer").Exits(ownFailure).Says("hsasan itself has failed"),
 	} {
 		assert.Zero(t, result.Signal, "%s", result)
 		assert.NotContains(t, result.Stderr, "goroutine")

@@ -5,7 +5,7 @@
 #include <spawn.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -88,7 +88,7 @@ static void fork_after_use(void) {
 static void fork_after_shut_down(void) {
   work();
   pid_t child = fork();
-  if (child == 0) exit(hsa_init() == HSA_STATUS_SUCCESS ? hsa_shut_down() : 0);
+  if (child == 0) hsa_init(), exit(0);
   exit_as(child);
 }
 
@@ -219,13 +219,15 @@ static void reuses_descriptors(void) {
 
 static void never_uses_the_gpu(void) { printf("%d thread\n", count_threads()); }
 
-// The report needs memory, and from here on there is none to be had.
-static void runs_out_of_memory(void) {
+// Takes away something that the sanitizer's Go runtime cannot do without.
+static void breaks_the_sanitizer(void) {
   start();
-  void *buffer = allocate();
-  hsa_amd_memory_pool_free(buffer);
-  setrlimit(RLIMIT_DATA, &(struct rlimit){4096, 4096});
-  hsa_amd_memory_pool_free(buffer);
+  for (int fd = 3; fd < 64; fd++) {
+    char path[32], target[32] = "";
+    sprintf(path, "/proc/self/fd/%d", fd);
+    if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "eventpoll")) syscall(SYS_close, fd);
+  }
+  for (;;) churn(1);
 }
 
 static void double_free(void) {
@@ -239,4 +241,4 @@ MAIN(CASE(plain), CASE(constructor), CASE(destructor), CASE(first_use_at_exit), 
      CASE(fork_before_use), CASE(fork_after_use), CASE(fork_after_shut_down), CASE(spawn_after_use),
      CASE(exec_after_use), CASE(many_threads), CASE(small_stack), CASE(coroutine), CASE(exit_from_thread),
      CASE(main_thread_exits), CASE(cancels_threads), CASE(changes_group), CASE(closes_descriptors), CASE(reuses_descriptors),
-     CASE(never_uses_the_gpu), CASE(runs_out_of_memory), CASE(double_free))
+     CASE(never_uses_the_gpu), CASE(breaks_the_sanitizer), CASE(double_free))
