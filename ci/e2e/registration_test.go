@@ -47,7 +47,8 @@ func TestRegistrationHandles(t *testing.T) {
 		for _, name := range []string{"correct", "shared_bundle", "bundle_on_the_heap"} {
 			program.Run(t, name).Clean().Prints("returned")
 		}
-		requireRegistrationBugs(t, program, badHandles("__hip"))
+		requireRegistrationBugs(t, program, append(badHandles("__hip"),
+			registrationBug{"late_launch", "late-launch", []string{"hipLaunchKernel", "saxpy(float*)", "static destructor"}}))
 		program.Options("halt_on_error=0").Run(t, "null_managed").Prints("returned").Report(badRegistration)
 	})
 }

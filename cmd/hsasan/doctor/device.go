@@ -42,7 +42,7 @@ func (e *examination) checkDevice() {
 		return
 	}
 
-	level, outcome := Warning, ", so only the mock can be used"
+	level, outcome := Warning, ", so only --device=mock is sure to work"
 	if e.options.Device == options.DeviceReal {
 		level, outcome = Error, ", and device=real needs one"
 	}

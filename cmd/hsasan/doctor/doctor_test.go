@@ -108,6 +108,7 @@ func TestHost(t *testing.T) {
 	setup{noRuntime: true}.expect(t, "", Error, "apt install libhsa-runtime64-1", "apt install libunwind8")
 	setup{noLibrary: true}.expect(t, "", Error, "libhsasan.so is not in")
 	setup{limits: map[int]uint64{unix.RLIMIT_AS: 8 << 30}}.expect(t, "", Warning, "ulimit -v is 8192 MiB", "ulimit -v unlimited")
+	setup{limits: map[int]uint64{unix.RLIMIT_AS: 1 << 30}}.expect(t, "", Error, "too little")
 	setup{limits: map[int]uint64{unix.RLIMIT_DATA: 8 << 30}}.expect(t, "", Warning, "ulimit -d unlimited")
 	setup{sysctl: map[string]string{"overcommit_memory": "2"}}.expect(t, "", Warning, "vm.overcommit_memory=0")
 	setup{sysctl: map[string]string{"max_map_count": "1000"}}.expect(t, "", Warning, "only 1000")

@@ -58,17 +58,24 @@ func fileVersion(library string) string {
 	return version
 }
 
-// shadowSize is the address space that shadow memory reserves, without using it.
-const shadowSize = 16 << 40
+// The address space that is reserved, and mostly never used.
+const (
+	shadowSize = 16 << 40
+	leastSpace = 1536 << 20 // without this much, the library steps aside
+)
 
 func (e *examination) checkAddressSpace() {
-	const consequence = "shadow memory cannot be reserved, and the checks that need it are off"
+	const consequence = "shadow memory cannot be reserved, and code built with -fsanitize=address cannot run"
 	before := len(e.Findings)
 	for _, limit := range []struct {
 		resource int
 		command  string
 	}{{unix.RLIMIT_AS, "ulimit -v"}, {unix.RLIMIT_DATA, "ulimit -d"}} {
-		if bytes := e.machine.Limit(limit.resource); bytes < 2*shadowSize {
+		switch bytes := e.machine.Limit(limit.resource); {
+		case limit.resource == unix.RLIMIT_AS && bytes <= leastSpace:
+			e.add(Error, "address space: ulimit -v is %d MiB, too little for the sanitizer to start", bytes>>20).
+				advise("run \"ulimit -v unlimited\"")
+		case bytes < 2*shadowSize:
 			e.add(Warning, "address space: %s is %d MiB, so %s", limit.command, bytes>>20, consequence).
 				advise("run \"%s unlimited\"; the 16 TiB that is reserved costs no memory", limit.command)
 		}

@@ -81,6 +81,18 @@ static void unknown_kernel(void) { register_bundle(&wrapper), register_kernel((v
 static void stale_kernel(void) { register_kernel(unregistered()); }
 static void stale_unregister(void) { unregister(unregistered()); }
 
+#ifndef CUDA
+int hipLaunchKernel(const void *stub, ...);
+#else
+#define hipLaunchKernel(stub) (void)(stub)
+#endif
+
+// As a static destructor can, while the program is still loaded.
+static void late_launch(void) {
+  correct();
+  hipLaunchKernel(register_kernel); // @late-launch
+}
+
 static void null_wrapper(void) { register_bundle(NULL); }
 static void wild_wrapper(void) { register_bundle((void *)0x1000); }
 static void wrapper_magic(void) { wrapper.magic = 0x466243b1, correct(); }
@@ -94,5 +106,5 @@ static void compressed_size(void) { memcpy(&bundle, "CCOB\2\0\1\0\0\0\0\x7f", 12
 
 MAIN(CASE(correct), CASE(shared_bundle), CASE(bundle_on_the_heap), CASE(null_kernel), CASE(null_variable),
      CASE(null_managed), CASE(null_unregister), CASE(unknown_kernel), CASE(stale_kernel), CASE(stale_unregister),
-     CASE(null_wrapper), CASE(wild_wrapper), CASE(wrapper_magic), CASE(wrapper_version), CASE(null_bundle),
+     CASE(late_launch), CASE(null_wrapper), CASE(wild_wrapper), CASE(wrapper_magic), CASE(wrapper_version), CASE(null_bundle),
      CASE(bundle_magic), CASE(bundle_count), CASE(bundle_id), CASE(bundle_entry), CASE(compressed_size))
