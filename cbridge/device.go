@@ -100,9 +100,9 @@ func chooseArch(settings options.Options, sink *report.Sink) isa.Arch {
 
 // loadedCodeObjects lists the GPU code in the files that are mapped for execution, the program's first.
 func loadedCodeObjects() []codeobject.Entry {
-	program, _ := os.Executable()
+	program, _ := os.Readlink("/proc/thread-self/exe")
 	paths := []string{program}
-	maps, _ := os.ReadFile("/proc/self/maps")
+	maps, _ := os.ReadFile("/proc/thread-self/maps")
 	for line := range strings.Lines(string(maps)) {
 		_, path, named := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
 		if named && strings.Contains(line, " r-xp ") && !slices.Contains(paths, "/"+path) {

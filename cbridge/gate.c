@@ -191,7 +191,7 @@ static bool passes(uint32_t id, bool exported, const uintptr_t *registers, uintp
 }
 
 /* `stack` points at the return address, above which are the arguments past the sixth. */
-__attribute__((used)) struct route hsasan_route(uint32_t entry, const uintptr_t *registers, const uintptr_t *stack)
+__attribute__((used)) struct route hsasan_route(uint32_t entry, uintptr_t *registers, const uintptr_t *stack)
 {
     uint32_t id = entry & ~FROM_RUNTIME;
     bool exported = entry == id;
@@ -201,6 +201,8 @@ __attribute__((used)) struct route hsasan_route(uint32_t entry, const uintptr_t 
         real = registers[4]; /* the packet writer, which takes the same first two arguments */
     else if (hook->library != LIBRARY_NONE && !(real = exported ? real_export(id, stack[0]) : hsasan_shared.saved[id]))
         return (struct route){.result = refuse_missing(hook)};
+    if (id == HOOK_hsa_signal_wait_scacquire || id == HOOK_hsa_signal_wait_relaxed)
+        registers[4] = hsasan_mock_wait_state(registers[4]);
     if (passes(id, exported, registers, stack[0]))
         return (struct route){.jump_to = real};
 

@@ -120,6 +120,11 @@ void hsasan_adopt_signals(void);
 void hsasan_watch_exit(void);
 void hsasan_die(int status) __attribute__((noreturn));
 
+/* mock_nodes.c */
+
+/* The hsa_wait_state_t to give a signal wait that asks for this one. */
+uintptr_t hsasan_mock_wait_state(uintptr_t asked);
+
 /* openmp.c */
 
 /* The size to give an hsa_memory_allocate of this size, which is less if it is libgomp's for one variable. */

@@ -39,6 +39,30 @@ int mock_node_of(int fd)
     return is_node ? status.st_mtim.tv_nsec + MOCK_KFD_NODE : MOCK_NO_NODE;
 }
 
+/* How long this thread's next sleep may last, or 0 for as long as it asks. */
+static __thread uint32_t patience_milliseconds;
+
+/* A spinning waiter takes a core from the kernel that it waits for, so it is made to sleep instead.
+ * It still has to look now and then: a kernel can change a signal without raising its event. */
+uintptr_t hsasan_mock_wait_state(uintptr_t asked)
+{
+    enum { BLOCKED, ACTIVE };
+    if ((uint32_t)asked != ACTIVE || !hsasan_mock_active())
+        return asked;
+    patience_milliseconds = 1;
+    return BLOCKED;
+}
+
+/* ROCr takes an early timeout for a spurious wake-up. */
+static uint32_t shorten(uint32_t milliseconds)
+{
+    if (patience_milliseconds && patience_milliseconds < milliseconds) {
+        milliseconds = patience_milliseconds;
+        patience_milliseconds += patience_milliseconds < 1000 ? 1 + patience_milliseconds / 4 : 0;
+    }
+    return milliseconds;
+}
+
 /* Sleeps here, not in Go, so that a waiting thread is as any other to signals, fork and exit. */
 static int wait_for_events(void *arguments)
 {
@@ -46,6 +70,7 @@ static int wait_for_events(void *arguments)
     int error = MOCK_CALL(goMockBeginWait(arguments, &wakeup, &milliseconds), ENODEV);
     if (error)
         return error;
+    milliseconds = shorten(milliseconds);
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     uint64_t nanoseconds = deadline.tv_nsec + milliseconds * 1000000ull;

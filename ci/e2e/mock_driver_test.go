@@ -42,7 +42,7 @@ func TestMockQueuesAndEvents(t *testing.T) {
 	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		driver := rt.Build(t, "mock/driver.c")
-		runCases(t, driver, "copies", "barriers", "invalid_packet").Clean()
+		runCases(t, driver, "copies", "barriers", "invalid_packet", "active_wait").Clean()
 		runCases(t, driver.Env("HSA_ENABLE_INTERRUPT=0"), "copies", "barriers", "invalid_packet")
 		runCases(t, driver, "restart")
 		harness.MockOnly(t)

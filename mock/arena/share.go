@@ -50,7 +50,7 @@ func (a *Arena) ExportFile(b *Block, label Label) (int, error) {
 	if _, err := b.publish(label); err != nil {
 		return noFile, err
 	}
-	fd, err := reopen("self", b.slab.fd)
+	fd, err := reopen(self, b.slab.fd)
 	if err != nil {
 		return noFile, err
 	}
@@ -99,7 +99,7 @@ func (a *Arena) ImportFile(fd int) (*Block, Label, error) {
 	if err != nil {
 		return nil, Label{}, unix.EINVAL
 	}
-	b, err := a.attach("self", fd, uint64(offset))
+	b, err := a.attach(self, fd, uint64(offset))
 	if err != nil {
 		return nil, Label{}, err
 	}

@@ -38,6 +38,9 @@ func inodeOf(fd int) (uint64, error) {
 	return status.Ino, err
 }
 
+// self is this process in /proc, even once its main thread has exited.
+const self = "thread-self"
+
 // reopen opens a slab that a process has open. Unlike dup, that gives it locks and a position of its own.
 func reopen(process string, fd int) (int, error) {
 	const want = "/memfd:" + fileName + " (deleted)"

@@ -14,7 +14,8 @@ import (
 	"github.com/hsasan/hsasan/mock/compute"
 )
 
-const mapsPath = "/proc/self/maps"
+// /proc/self would be empty once the main thread has exited.
+const mapsPath = "/proc/thread-self/maps"
 
 // area is one of the process's own mappings.
 type area struct {

@@ -138,13 +138,13 @@ static void invalid_packet(void)
 
 static void *await_in_thread(void *signal)
 {
-    await(*(hsa_signal_t *)signal);
+    OK(hsa_signal_wait_scacquire(*(hsa_signal_t *)signal, HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX, HSA_WAIT_STATE_ACTIVE));
     return NULL;
 }
 
 static double cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
 
-/* A waiter sleeps even on a signal beyond the driver's usual 4,096, and so does a blocked queue. */
+/* A waiter sleeps, though it asks to spin and its signal is beyond the usual 4,096. So does a blocked queue. */
 static void idle(void)
 {
     hsa_signal_t gate;
@@ -160,6 +160,23 @@ static void idle(void)
     CHECK(cpu_seconds() - before < 0.1);
     hsa_signal_store_screlease(gate, 0);
     OK(pthread_join(waiter, NULL) || hsa_queue_destroy(queue));
+}
+
+static void *clear_silently(void *signal)
+{
+    usleep(20000);
+    hsa_signal_silent_store_screlease(*(hsa_signal_t *)signal, 0);
+    return NULL;
+}
+
+/* A kernel, too, can change a signal without waking anyone. */
+static void active_wait(void)
+{
+    hsa_signal_t signal = new_signal();
+    pthread_t thread;
+    OK(pthread_create(&thread, NULL, clear_silently, &signal));
+    OK(hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX, HSA_WAIT_STATE_ACTIVE));
+    OK(pthread_join(thread, NULL));
 }
 
 /* The queue is left behind on purpose: ROCr frees its memory without destroying it. */
@@ -293,7 +310,7 @@ int main(int argc, char **argv)
 {
     const struct test_case cases[] = {
         CASE(copies), CASE(barriers), CASE(invalid_packet), CASE(idle), CASE(restart), CASE(many_buffers),
-        CASE(large_buffer), CASE(exporter), CASE(import_outlives_exporter),
+        CASE(active_wait), CASE(large_buffer), CASE(exporter), CASE(import_outlives_exporter),
 #if HSA_AMD_INTERFACE_VERSION_MINOR >= 6
         CASE(vmem_importer), CASE(vmem_sharing),
 #endif
