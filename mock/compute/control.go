@@ -128,6 +128,7 @@ func messageHandler(in *isa.Inst) handler {
 		return nil
 	}
 	return func(w *wave, _ *op) {
+		w.group.interrupted.Store(true)
 		if raise := w.group.Interrupt; raise != nil {
 			raise(w.S[isa.M0] & eventMask)
 		}

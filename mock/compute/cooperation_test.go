@@ -56,6 +56,22 @@ func TestCooperation(t *testing.T) {
 			require.NoError(r, r.Execute(d))
 			require.EqualValues(r, 43, answer.Bytes[0])
 		},
+		"no more waves call the host than the device holds": func(r rig) {
+			counts := r.Allocate(12)
+			release := time.AfterFunc(100*time.Millisecond, func() { atomic.StoreUint32(&kt.View[uint32](counts)[2], 1) })
+			defer release.Stop()
+			d := r.Dispatch("crowd", kt.Linear(20, 1), counts)
+			d.WaveSlots = 8
+			require.NoError(r, r.Execute(d))
+			require.LessOrEqual(r, int(kt.View[uint32](counts)[1]), d.WaveSlots)
+		},
+		"more waves than the device holds may wait for each other": func(r rig) {
+			arrived := r.Allocate(4)
+			d := r.Dispatch("gather", kt.Linear(20, 1), arrived, uint32(20))
+			d.WaveSlots = 8
+			require.NoError(r, r.Execute(d))
+			require.EqualValues(r, 20, kt.View[uint32](arrived)[0])
+		},
 		"a wave waits for another queue": func(r rig) {
 			flag, done := r.Allocate(4), make(chan error)
 			waiter := r.Dispatch("wait_for", kt.Linear(256, 64), flag)
@@ -91,7 +107,7 @@ func TestCooperation(t *testing.T) {
 			var trap *compute.TrapError
 			require.ErrorAs(r, r.Execute(r.Dispatch("trap_in", kt.Linear(512, 128), uint32(200))), &trap)
 			require.Equal(r, "trap_in", r.Symbol(trap.PC))
-			require.EqualValues(r, []uint32{2, 1, 72}, []uint32{trap.ID, trap.Workgroup[0], trap.WorkItem[0]})
+			require.Equal(r, []uint32{2, 1, 72}, []uint32{trap.ID, trap.Workgroup[0], trap.WorkItem[0]})
 		},
 	})
 }

@@ -50,6 +50,9 @@ type Dispatch struct {
 
 	// Cooperative asks that all workgroups be resident at once.
 	Cooperative bool
+	// WaveSlots is how many waves the device says that it holds; 0 means 256. Runtimes give
+	// hostcall that many packets, and a wave takes one without checking that any is left.
+	WaveSlots int
 
 	Pages PageTable
 	// Checker is nil to act as hardware does, which notices page faults only.

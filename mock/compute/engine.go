@@ -15,10 +15,14 @@ type Engine struct {
 
 	mu        sync.Mutex
 	functions map[functionKey]*function
+	cachedOps int
 	idle      []*worker
 
 	gws globalWaveSync
 }
+
+// maxCachedOps bounds the memory for decoded code, to some hundreds of megabytes.
+const maxCachedOps = 1 << 20
 
 type functionKey struct {
 	arch  isa.Arch
@@ -51,7 +55,12 @@ func (e *Engine) Run(ctx context.Context, d *Dispatch) error {
 func (e *Engine) InvalidateCode() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.forgetCode()
+}
+
+func (e *Engine) forgetCode() {
 	clear(e.functions)
+	e.cachedOps = 0
 }
 
 // functionAt returns the code that is reachable from entry.
@@ -62,6 +71,9 @@ func (e *Engine) functionAt(d *Dispatch, entry Address) *function {
 	fn := e.functions[key]
 	if fn == nil {
 		fn = decodeFunction(d.Arch, d.Pages, entry)
+		if e.cachedOps += len(fn.ops); e.cachedOps > maxCachedOps {
+			e.forgetCode()
+		}
 		if !fn.leavesMemory { // which may yet be mapped
 			e.functions[key] = fn
 		}

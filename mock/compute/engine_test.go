@@ -3,7 +3,6 @@ package compute_test
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -30,9 +29,8 @@ func encode(op *isa.Opcode, operands uint64) []byte {
 
 // TestWholeFamiliesAreSupported keeps docs/instruction-set.md's list of exceptions true.
 func TestWholeFamiliesAreSupported(t *testing.T) {
-	exceptions := regexp.MustCompile(`^(v_s?mfma|image_|tbuffer_|buffer_.*_format|v_interp|v_screen|v_mqsad_u32|.*_lds_|` +
-		`ds_.*(src2|addtid|gws_sema|ordered|append|consume|condxchg)|s_(buffer|scratch|atc|rfe|set(kill|halt|vskip)|sendmsg)|` +
-		`s_cbranch_(._fork|join)|s_endpgm_ordered)`)
+	exceptions := regexp.MustCompile(`^(v_s?mfma|image_|tbuffer_|buffer_.*_format|buffer_store_lds|v_interp|v_screen|v_mqsad_u32|` +
+		`ds_.*(src2|gws_sema|ordered|condxchg)|s_(scratch|atc|rfe|set(kill|halt|vskip)|sendmsg|cbranch_(._fork|join)|endpgm_ordered))`)
 	for _, arch := range isa.Archs() {
 		for _, op := range isa.Opcodes(arch) {
 			code := encode(op, 0)
@@ -141,7 +139,7 @@ func FuzzWildKernels(f *testing.F) {
 			switch err.(type) { //nolint:errorlint // the engine wraps nothing
 			case nil, *compute.PageFaultError, *compute.TrapError, *compute.UnsupportedError:
 			default:
-				require.True(t, errors.Is(err, context.DeadlineExceeded), "%v", err)
+				require.ErrorIs(t, err, context.DeadlineExceeded)
 			}
 		}
 	})

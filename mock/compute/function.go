@@ -12,7 +12,7 @@ import (
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
-// maxFunctionOps bounds what is decoded at once, as zeroed memory is valid code.
+// maxFunctionOps bounds what is decoded at once, as a wild jump may land in a long run of data that decodes.
 const maxFunctionOps = 1 << 17
 
 // function is the code that is reachable from one address by direct branches, in address order.
@@ -51,6 +51,9 @@ func (o *op) step(w *wave) {
 // handlerFor returns nil for an instruction that the mock lacks.
 func handlerFor(in *isa.Inst) handler {
 	if h := controlHandler(in); h != nil {
+		return h
+	}
+	if h := unaddressedLDSHandler(in); h != nil {
 		return h
 	}
 	if access, ok := in.Access(); ok {
@@ -151,6 +154,8 @@ func (fn *function) decodeAt(arch isa.Arch, pages PageTable, pc Address) (*isa.I
 	mapped := readMapped(pages, pc, code[:])
 	in, err := isa.Decode(arch, code[:mapped])
 	switch {
+	case err == nil && [4]byte(code[:]) == [4]byte{}: // it decodes, though it breaks the rule of one scalar source
+		return nil, unsupported("0x00000000 (zeroed memory)")
 	case err == nil:
 		return &in, nil
 	case errors.Is(err, isa.ErrTruncated):

@@ -54,6 +54,7 @@ func (w *wave) accessIrregular(o *op, t *transfer, lane int, addr Address) {
 	s := w.group.survey(addr, t.Size, t.writes())
 	switch {
 	case s.allowed == s.all || w.isWidened(o, t, lane, addr, s.allowed):
+	case w.group.Checker != nil && w.Exec() == 0: // a scalar load on a path that no work-item took
 	case w.group.Checker != nil:
 		w.report(o, lane, Violation{Address: addr, Size: t.Size, Write: t.writes(), ReadOnly: s.readOnly != 0})
 		s = w.group.survey(addr, t.Size, t.writes()) // reporting takes long enough for things to change

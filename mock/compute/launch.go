@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/bits"
@@ -9,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -29,19 +31,21 @@ type launch struct {
 	engine *Engine
 	ctx    context.Context
 
-	kernel      descriptor
-	entry       *function
-	userSGPRs   [32]uint32
-	scratchSize uint32
-	groups      [3]uint32
-	groupCount  uint64
+	kernel        descriptor
+	entry         *function
+	userSGPRs     [32]uint32
+	scratchSize   uint32
+	groups        [3]uint32
+	groupCount    uint64
+	wavesPerGroup int
 
 	began    time.Time
 	crewSize int // set, once, before the helpers start
 	helpers  sync.WaitGroup
 	failure  atomic.Pointer[error]
 
-	reports reportLog
+	interrupted atomic.Bool
+	reports     reportLog
 
 	_       [64]byte // keeps the counter that changes away from what is only read
 	claimed atomic.Uint64
@@ -80,6 +84,7 @@ func (l *launch) shapeGrid() error {
 		}
 		overflow, l.groupCount = bits.Mul64(l.groupCount, uint64(l.groups[i]))
 	}
+	l.wavesPerGroup = int(size+alu.WaveSize-1) / alu.WaveSize
 	switch {
 	case size == 0 || size > maxWorkgroupSize:
 		return &InvalidDispatchError{fmt.Sprintf("a workgroup of %v work-items", l.Workgroup)}
@@ -148,12 +153,20 @@ func (l *launch) claim() (first, end uint64) {
 	return min(end-count, l.groupCount), min(end, l.groupCount)
 }
 
-// recruit brings in the other cores once the dispatch has shown itself worth it.
+func (l *launch) waveSlots() int { return cmp.Or(l.WaveSlots, defaultWaveSlots) }
+
+// recruitWhenDue brings in the other cores once the dispatch has shown itself worth it.
+func (l *launch) recruitWhenDue() {
+	if l.crewSize == 0 && l.claimed.Load() < l.groupCount && time.Since(l.began) >= soloTime {
+		l.recruit()
+	}
+}
+
 func (l *launch) recruit() {
-	if l.crewSize > 0 || l.claimed.Load() >= l.groupCount || time.Since(l.began) < soloTime {
+	if l.crewSize > 0 {
 		return
 	}
-	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU(), max(l.waveSlots()/l.wavesPerGroup, 1))
 	l.crewSize = int(min(uint64(cores), l.groupCount-l.claimed.Load()+1))
 	for range l.crewSize - 1 {
 		l.helpers.Go(l.work)

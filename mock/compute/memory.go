@@ -2,7 +2,6 @@ package compute
 
 import (
 	"math/bits"
-	"strings"
 	"unsafe"
 
 	"github.com/hsasan/hsasan/mock/compute/alu"
@@ -23,8 +22,8 @@ func memoryHandler(in *isa.Inst, access isa.Access) handler {
 	switch t := &transfers[0]; {
 	case in.Encoding == isa.SMEM:
 		return scalarMemoryHandler(in, t)
-	case in.Encoding == isa.MUBUF:
-		return func(w *wave, o *op) { w.accessBuffer(o, t) }
+	case in.ToLDS:
+		return loadToLDSHandler(t)
 	case len(transfers) == 2:
 		return func(w *wave, o *op) {
 			var first, second addresses // both, before a result can overwrite the address
@@ -34,18 +33,27 @@ func memoryHandler(in *isa.Inst, access isa.Access) handler {
 			w.access(o, &transfers[1], w.Exec(), &second)
 		}
 	default:
-		return func(w *wave, o *op) {
-			var at addresses
-			w.laneAddresses(in, t.Offset, &at)
-			w.access(o, t, w.Exec(), &at)
-		}
+		return func(w *wave, o *op) { w.accessVector(o, t) }
 	}
+}
+
+func (w *wave) accessVector(o *op, t *transfer) {
+	if o.Inst.Encoding == isa.MUBUF {
+		w.accessBuffer(o, t)
+		return
+	}
+	var at addresses
+	w.laneAddresses(o.Inst, t.Offset, &at)
+	w.access(o, t, w.Exec(), &at)
 }
 
 func scalarMemoryHandler(in *isa.Inst, t *transfer) handler {
 	base, offset := in.Operands[isa.Base].Reg, &in.Operands[isa.Offset]
-	if strings.HasPrefix(in.Name, "s_buffer_") {
-		return nil
+	if in.Operands[isa.Base].Regs == 4 {
+		return func(w *wave, o *op) {
+			b, at := w.buffer(base), (w.Scalar(offset)+uint64(t.Offset))&^3
+			w.accessWithin(o, *t, w.FirstLane(), b.base+at, b.size()-min(b.size(), at))
+		}
 	}
 	return func(w *wave, o *op) {
 		addr := (w.Pair(base) + w.Scalar(offset) + uint64(t.Offset)) &^ 3
@@ -63,58 +71,10 @@ func (w *wave) laneAddresses(in *isa.Inst, offset int32, at *addresses) {
 		at[lane] = base + w.Lane(addr, lane)
 		switch in.Encoding {
 		case isa.DS:
-			at[lane] = uint64(LDSAperture) + uint64(uint32(at[lane]))
+			at[lane] = inAperture(LDSAperture, at[lane])
 		case isa.Scratch:
-			at[lane] = uint64(ScratchAperture) + uint64(uint32(at[lane]))
+			at[lane] = inAperture(ScratchAperture, at[lane])
 		}
-	}
-}
-
-// accessBuffer addresses through a descriptor: the wave's scratch, or a range that is checked
-// as hardware does it, with loads beyond its end giving zero and stores being dropped.
-func (w *wave) accessBuffer(o *op, t *transfer) {
-	in := o.Inst
-	low, high := w.Pair(in.Operands[isa.Base].Reg), w.Pair(in.Operands[isa.Base].Reg+2)
-	stride, records := low>>48&0x3fff, high&(1<<32-1)
-	base := low&(1<<48-1) + uint64(uint32(w.Scalar(&in.Operands[isa.Offset])))
-	var at addresses
-	lanes := w.Exec()
-	for lane := range alu.EachLane(lanes) {
-		index, offset := w.bufferAddress(in, lane)
-		if low&isa.BufferSwizzled != 0 && high&isa.BufferAddsLane != 0 {
-			// The scalar offset counts the bytes of all lanes.
-			at[lane] = uint64(ScratchAperture) + uint64(uint32((base-w.scratchAddress())/alu.WaveSize+offset))
-			continue
-		}
-		at[lane] = base + index*stride + offset
-		room := records - min(records, offset)
-		if stride != 0 && in.IdxEn {
-			room = min(records-min(records, index), 1) * uint64(t.Size)
-		}
-		if room < uint64(t.Size) {
-			lanes &^= 1 << lane
-			w.accessClipped(o, *t, lane, at[lane], uint32(room))
-		}
-	}
-	w.access(o, t, lanes, &at)
-}
-
-func (w *wave) bufferAddress(in *isa.Inst, lane int) (index, offset uint64) {
-	parts := w.Lane(&in.Operands[isa.Addr], lane)
-	if in.IdxEn {
-		index, parts = uint64(uint32(parts)), parts>>32
-	}
-	return index, uint64(uint32(parts) + uint32(in.Imm))
-}
-
-// accessClipped makes the part of an access that fits in room, in whole dwords.
-func (w *wave) accessClipped(o *op, t transfer, lane int, addr uint64, room uint32) {
-	var nothing bounce
-	if t.Result.Kind != isa.Absent {
-		t.move(&w.Registers, lane, unsafe.Pointer(&nothing))
-	}
-	if t.Size = room &^ 3; t.Size > 0 && t.Direction != isa.Update {
-		w.accessGlobal(o, &t, lane, addr)
 	}
 }
 
@@ -139,6 +99,11 @@ func (w *wave) access(o *op, t *transfer, lanes uint64, at *addresses) {
 	case t.Direction == isa.Update && t.Result.Kind != isa.Absent, t.Direction == isa.Load && o.Inst.BypassesCache():
 		w.poll()
 	}
+}
+
+// inAperture returns the flat address of an offset, which wraps at 32 bits.
+func inAperture(aperture Address, offset uint64) uint64 {
+	return uint64(aperture) + uint64(uint32(offset))
 }
 
 // isNear reports whether addr is in an aperture or, by a negative index, just below it.

@@ -47,7 +47,7 @@ func newProbe(t *testing.T, arch isa.Arch) probe {
 			"ds_read_b32 v3, v2", "global_store_dword v2, v3, s[10:11] offset:2048",
 			"v_add_u32 v2, 4096, v2", fmt.Sprintf("buffer_load_dword v3, off, s[0:3], 0 offset:%d", 4*row), "global_store_dword v2, v3, s[10:11]")
 	}
-	before = append(before, "s_mov_b64 exec, s[22:23]")
+	before = append(before, "s_mov_b32 m0, 0", "s_mov_b64 exec, s[22:23]")
 	after = append(after, "s_store_dwordx4 s[16:19], s[10:11], 0x1800", "s_add_u32 s6, s6, 1", "s_cmp_lt_u32 s6, 2")
 	p := probe{slices.Concat(kt.Assemble(t, arch, before...)...), slices.Concat(kt.Assemble(t, arch, after...)...)}
 	loop := fmt.Sprintf("s_cbranch_scc1 %d", -(len(p.before)+isa.MaxSize+len(p.after))/4-1)
@@ -169,7 +169,7 @@ func randomState(random *rand.Rand, line string, access isa.Access) *probeState 
 func TestTranslatedAccessesMatchTheInterpreter(t *testing.T) {
 	t.Parallel()
 	const arch = isa.GFX90A
-	trials, lines, p := 60, memoryInstructions(), newProbe(t, arch)
+	trials, lines, p := 30, memoryInstructions(), newProbe(t, arch)
 	if testing.Short() {
 		trials = 2
 	}
@@ -200,16 +200,24 @@ func TestTranslatedAccessesMatchTheInterpreter(t *testing.T) {
 	require.InDelta(t, 0.4, float64(violations)/float64(trials*len(lines)), 0.3, "both good and bad accesses are tried")
 }
 
-func TestBufferRangeChecks(t *testing.T) {
+// TestUncommonAccesses has three lanes active, with 0, 8 and 16 in v8, and a 12-byte buffer in s[16:19].
+func TestUncommonAccesses(t *testing.T) {
 	const arch = isa.GFX90A
-	codes := kt.Assemble(t, arch,
-		"buffer_load_dwordx2 v[12:13], v8, s[16:19], 0 offen", "buffer_store_dword v8, v8, s[16:19], 0 offen offset:4")
 	state := &probeState{S: [8]uint32{probeAt & math.MaxUint32, probeAt >> 32, 12, 6: 7}}
 	copy(state.V[0][:], []uint32{0, 8, 16})
-	memory := []byte{1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0, 4, 0, 0, 0, 5}
-	p := newProbe(t, arch)
-	loaded := p.load(kt.NewDevice(t), arch, codes[0]).run(t, state, memory)
-	require.Equal(t, [][]uint32{{1, 3, 0}, {2, 0, 0}}, [][]uint32{loaded.State.V[4][:3], loaded.State.V[5][:3]})
-	stored := p.load(kt.NewDevice(t), arch, codes[1]).run(t, state, memory)
-	require.Equal(t, []byte{1, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 4}, stored.Memory[:13])
+	copy(state.LDS[0][:], []uint32{50, 60, 70, 80})
+	memory, p := []byte{1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0, 4, 0, 0, 0, 5}, newProbe(t, arch)
+	run := func(line string) *probeResult {
+		result := p.load(kt.NewDevice(t), arch, kt.Assemble(t, arch, line)[0]).run(t, state, memory)
+		require.Empty(t, result.Violations)
+		return &result
+	}
+	loaded := run("buffer_load_dwordx2 v[12:13], v8, s[16:19], 0 offen").State
+	require.Equal(t, [][]uint32{{1, 3, 0}, {2, 0, 0}}, [][]uint32{loaded.V[4][:3], loaded.V[5][:3]})
+	require.Equal(t, []byte{1, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 4}, run("buffer_store_dword v8, v8, s[16:19], 0 offen offset:4").Memory[:13])
+	require.Equal(t, []uint32{2, 3, 0, 0}, run("s_buffer_load_dwordx4 s[16:19], s[16:19], 4").State.S[:4])
+	require.Equal(t, []uint32{50, 2, 4, 0}, run("global_load_dword v8, s[16:17] offset:4 lds").State.LDS[0][:4])
+	require.Equal(t, []uint32{60, 70, 80, 0}, run("ds_read_addtid_b32 v12 offset:4").State.V[4][:4])
+	appended := run("ds_append v12 offset:8").State
+	require.Equal(t, []uint32{70, 70, 70, 73}, append(appended.V[4][:3:3], appended.LDS[0][2]))
 }

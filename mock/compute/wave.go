@@ -147,9 +147,13 @@ func (w *wave) fail(err error) {
 	}
 }
 
-// site describes one lane at an instruction.
+// site describes one lane at an instruction. Spills use lanes that hold no work-item; the first stands in for those.
 func (w *wave) site(o *op, lane int) Site {
-	s := Site{PC: o.pc(), Workgroup: w.group.id, WorkItem: w.group.workItem(w.number*alu.WaveSize + lane)}
+	g, first := w.group, w.number*alu.WaveSize
+	if first+lane >= g.items() {
+		lane = 0
+	}
+	s := Site{PC: o.pc(), Workgroup: g.id, WorkItem: g.workItem(first + lane)}
 	for i := len(w.calls) - 1; i >= 0; i-- {
 		s.Callers = append(s.Callers, w.calls[i].pc())
 	}

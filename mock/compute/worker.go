@@ -7,17 +7,20 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/hsasan/hsasan/mock/compute/jit"
 )
 
 const (
-	// maxResidentWaves is about what a large GPU holds. A kernel that needs more at once hangs there too.
+	defaultWaveSlots = 256
+	// maxResidentWaves is about what a large GPU holds. A dispatch that makes no progress, and
+	// no hostcall, gets up to this many, in case it was written with such a GPU in mind.
 	maxResidentWaves = 4096
-	// patience is how many rounds may pass without a workgroup ending before another is let in,
-	// in case the resident ones wait for it in a way that does not look like polling.
-	patience = 1024
-	// sleepAfter is how many rounds of nothing but s_sleep loops pass before the worker sleeps too.
-	sleepAfter = 64
+	// patience is how long it takes, without a workgroup ending, to count as no progress.
+	patience = 50 * time.Millisecond
+	// keptWorkgroups is how many an idle worker keeps for the next dispatch.
+	keptWorkgroups = 4
+	// sleepAfter is how long nothing but s_sleep loops run before the worker sleeps too.
+	sleepAfter = 200 * time.Microsecond
 )
 
 // worker runs workgroups on one goroutine. It normally has one resident; when that one
@@ -26,16 +29,16 @@ type worker struct {
 	*launch
 	memory addressCache
 
-	next, end     uint64 // claimed and not started
-	ended         uint64 // not yet added to Dispatch.Finished
-	resident      []*workgroup
-	residentWaves int
-	spare         []*workgroup
-	oldest        atomic.Uint64 // no earlier workgroup is this worker's
+	next, end         uint64 // claimed and not started
+	ended             uint64 // not yet added to Dispatch.Finished
+	resident          []*workgroup
+	stalled, admitted time.Time // since when no workgroup has ended, and none has been let in
+	spare             []*workgroup
+	oldest            atomic.Uint64 // no earlier workgroup is this worker's
 }
 
 func (w *worker) join(l *launch) {
-	w.launch, w.next, w.end, w.residentWaves = l, 0, 0, 0
+	w.launch, w.next, w.end, w.stalled = l, 0, 0, time.Time{}
 	w.memory.bind(w)
 	w.oldest.Store(l.claimed.Load())
 	l.reports.enrol(w)
@@ -47,14 +50,13 @@ func (w *worker) leave() {
 	w.launch = nil
 	w.spare = append(w.spare, w.resident...)
 	w.resident = slices.Delete(w.resident, 0, len(w.resident))
-	w.spare = slices.Delete(w.spare, min(len(w.spare), 1), len(w.spare))
+	w.spare = slices.Delete(w.spare, min(len(w.spare), keptWorkgroups), len(w.spare))
 	for _, g := range w.spare {
 		g.release()
 	}
 }
 
 func (w *worker) run() error {
-	fruitless := 0
 	for len(w.resident) > 0 || w.admit() {
 		if w.failure.Load() != nil {
 			return nil
@@ -64,13 +66,13 @@ func (w *worker) run() error {
 			return err
 		}
 		if best == finished {
-			fruitless = 0
+			w.stalled = time.Time{}
 			continue
 		}
-		fruitless++
-		if err := w.relieve(best, fruitless); err != nil {
+		if err := w.ctx.Err(); err != nil {
 			return err
 		}
+		w.relieve(best)
 	}
 	if w.Finished.Load()+w.ended < w.groupCount {
 		return w.ctx.Err()
@@ -83,6 +85,7 @@ func (w *worker) round() (progress, error) {
 	best, kept := sleeping, 0
 	for i, g := range w.resident {
 		w.memory.revalidate()
+		jit.ResetFloatMode()
 		p, err := g.takeTurn()
 		if err != nil {
 			return best, err
@@ -95,7 +98,6 @@ func (w *worker) round() (progress, error) {
 	}
 	for _, g := range w.resident[kept:] {
 		w.ended++
-		w.residentWaves -= len(g.waves)
 		w.spare = append(w.spare, g)
 	}
 	clear(w.resident[kept:])
@@ -104,26 +106,35 @@ func (w *worker) round() (progress, error) {
 }
 
 // relieve follows a round in which no workgroup ended.
-func (w *worker) relieve(best progress, fruitless int) error {
+func (w *worker) relieve(best progress) {
+	now := time.Now()
+	if w.stalled.IsZero() {
+		w.stalled, w.admitted = now, now
+	}
 	w.publishProgress()
 	w.recruit()
-	if best == computing && fruitless%patience != 0 {
-		return w.ctx.Err()
+	// Waiting need not look like polling, so even workgroups that seem busy get company in time.
+	if best == computing && now.Sub(w.admitted) < patience*time.Duration(len(w.resident)) {
+		return
 	}
-	admitted := false
-	for range 1 + len(w.resident)/4 {
-		hasRoom := w.Cooperative || w.residentWaves*max(w.crewSize, 1) < maxResidentWaves
-		admitted = hasRoom && w.admit() || admitted
+	room := w.waveSlots()
+	switch {
+	case w.Cooperative:
+		room = math.MaxInt
+	case best != computing && now.Sub(w.stalled) > patience && !w.interrupted.Load():
+		room = maxResidentWaves
+	}
+	before := len(w.resident)
+	for wanted := min(before+1+before/4, room/w.crewSize/w.wavesPerGroup); len(w.resident) < wanted && w.admit(); {
+		w.admitted = now
 	}
 	switch {
-	case admitted || best == computing:
-	case best == sleeping && fruitless > sleepAfter:
-		time.Sleep(20 * time.Microsecond)
+	case len(w.resident) > before:
+	case best == sleeping && now.Sub(w.stalled) > sleepAfter:
+		time.Sleep(sleepAfter / 10)
 	default:
 		runtime.Gosched()
-		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 	}
-	return w.ctx.Err()
 }
 
 // admit starts one more workgroup, if any is left.
@@ -140,7 +151,6 @@ func (w *worker) admit() bool {
 	g.start(w.next)
 	w.next++
 	w.resident = append(w.resident, g)
-	w.residentWaves += len(g.waves)
 	return true
 }
 
@@ -149,7 +159,7 @@ func (w *worker) refill() bool {
 	if w.ctx.Err() != nil {
 		return false
 	}
-	w.recruit()
+	w.recruitWhenDue()
 	w.next, w.end = w.claim()
 	switch {
 	case len(w.resident) > 0:

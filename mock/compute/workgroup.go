@@ -54,7 +54,7 @@ func (g *workgroup) start(index uint64) {
 	for i, width := range g.Workgroup {
 		g.size[i] = min(width, g.Grid[i]-g.id[i]*width)
 	}
-	items := int(g.size[0] * g.size[1] * g.size[2])
+	items := g.items()
 	g.live, g.atBarrier = (items+alu.WaveSize-1)/alu.WaveSize, 0
 	for len(g.pool) < g.live {
 		g.pool = append(g.pool, &wave{Frame: &jit.Frame{}, group: g, number: len(g.pool)})
@@ -111,6 +111,8 @@ func (g *workgroup) openBarrier() {
 		}
 	}
 }
+
+func (g *workgroup) items() int { return int(g.size[0] * g.size[1] * g.size[2]) }
 
 // workItem returns the IDs of the workgroup's nth work-item.
 func (g *workgroup) workItem(n int) [3]uint32 {

@@ -37,8 +37,8 @@ type Part struct {
 
 var (
 	transferName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:s|s_buffer|flat|global|scratch|buffer|ds)_(load|store|read|write)(?:2|2st64)?_` +
-			`([us]?byte|[us]?short|dword(?:x\d+)?|[biu]\d+)(_d16|_d16_hi)?$`)
+		return regexp.MustCompile(`^(?:s|s_buffer|flat|global|scratch|buffer|ds)_(load|store|read|write)(?:2|2st64|_addtid)?_` +
+			`(?:lds_)?([us]?byte|[us]?short|dword(?:x\d+)?|[biu]\d+)(_d16|_d16_hi)?$`)
 	})
 	dsAtomicName = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^ds_(add|r?sub|inc|dec|min|max|and|or|xor|mskor|cmpst|wrap|wrxchg|pk_add)` +
@@ -48,7 +48,7 @@ var (
 
 // Access returns what a plain load, store or atomic does, and false for any other instruction.
 func (in *Inst) Access() (Access, bool) {
-	if in.Encoding.IsScalarALU() || in.Encoding.IsVectorALU() || in.Opaque || in.ToLDS || in.GDS {
+	if in.Encoding.IsScalarALU() || in.Encoding.IsVectorALU() || in.Opaque || in.GDS || in.ToLDS && strings.Contains(in.Name, "atomic") {
 		return Access{}, false
 	}
 	part := Part{Offset: in.Imm, Result: in.Operands[Dst], Value: in.Operands[Data], Extra: in.Operands[Data1]}
@@ -56,6 +56,9 @@ func (in *Inst) Access() (Access, bool) {
 	var a Access
 	if match := transferName().FindStringSubmatch(in.Name); match != nil {
 		a = transfer(match[1], match[2], match[3])
+		if a.Direction == Store && !in.Has(Data) {
+			return Access{}, false
+		}
 		if a.Direction == Load && loadsIntoData {
 			part.Result, part.Value = part.Value, Operand{}
 		}

@@ -16,7 +16,7 @@ func Stem(name string) string {
 }
 
 func isTypeSuffix(s string) bool {
-	return len(s) > 1 && strings.Contains("biuf", s[:1]) && strings.Trim(s[1:], "0123456789") == ""
+	return len(s) > 1 && strings.ContainsAny(s[:1], "biuf") && strings.Trim(s[1:], "0123456789") == ""
 }
 
 // Relation is a set of outcomes of comparing two values.

@@ -68,5 +68,9 @@ func (c *Code) Run(f *Frame, index int) int {
 	return index
 }
 
+// ResetFloatMode gives the calling thread the default rounding and denormal handling. Go's threads
+// inherit the program's, which -ffast-math and fesetround change.
+func ResetFloatMode()
+
 //go:noescape
 func enter(code uintptr, f *Frame) int

@@ -11,3 +11,15 @@ TEXT ·enter(SB), NOSPLIT, $8-24
 	VZEROUPPER
 	MOVQ R12, ret+16(FP)
 	RET
+
+// func ResetFloatMode()
+TEXT ·ResetFloatMode(SB), NOSPLIT, $8-0
+	STMXCSR (SP)
+	ANDL $~0x3f, (SP) // less the record of exceptions
+	CMPL (SP), $0x1f80
+	JEQ done
+	MOVL $0x1f80, (SP)
+	LDMXCSR (SP)
+
+done:
+	RET

@@ -118,7 +118,7 @@ func isTranslated(in *isa.Inst, access isa.Access) bool {
 	switch {
 	case in.Encoding == isa.SMEM:
 		return access.Direction == isa.Load && in.Operands[isa.Base].Regs == 2 && !in.GLC
-	case in.IdxEn || !isPlain(in.Operands[isa.Offset]):
+	case in.IdxEn || in.ToLDS || in.Encoding == isa.DS && !in.Has(isa.Addr) || !isPlain(in.Operands[isa.Offset]):
 		return false
 	case access.Direction == isa.Update:
 		return combiners()[access.Atomic] != nil && len(access.Parts) == 1

@@ -81,6 +81,19 @@ KERNEL call_host(u32 *answer) {
   STORE(answer, *answer + 1);
 }
 
+// Counts the most waves that were waiting for the host at one time.
+KERNEL crowd(u32 *counts) {
+  __builtin_amdgcn_s_sendmsg(1, 0);
+  __atomic_fetch_max(&counts[1], ADD(&counts[0], 1) + 1, __ATOMIC_RELAXED);
+  while (!LOAD(&counts[2])) __builtin_amdgcn_s_sleep(1);
+  ADD(&counts[0], -1);
+}
+
+KERNEL gather(u32 *arrived, u32 waves) {
+  ADD(arrived, 1);
+  while (LOAD(arrived) != waves) {}
+}
+
 KERNEL wait_for(u32 *flag) { while (!LOAD(flag)) {} }
 KERNEL set(u32 *flag) { STORE(flag, 1); }
 
