@@ -19,6 +19,14 @@ func region[T any](n int) []T {
 	return unsafe.Slice((*T)(memory), n)
 }
 
+// fill sets every element of a slice that is not empty, at the speed of copy.
+func fill[T any](values []T, value T) {
+	values[0] = value
+	for filled := 1; filled < len(values); filled *= 2 {
+		copy(values[filled:], values[:filled])
+	}
+}
+
 // ID names a value in an Arena. No value has ID 0.
 type ID uint32
 

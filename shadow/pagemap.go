@@ -25,12 +25,16 @@ type node struct {
 	used    [fanout / 64]uint64
 }
 
-func (n *node) put(i Address, entry ID) {
-	n.entries[i] = entry
-	if entry == 0 {
-		n.used[i/64] &^= 1 << (i % 64)
-	} else {
-		n.used[i/64] |= 1 << (i % 64)
+// put sets count entries from index i on.
+func (n *node) put(i, count Address, entry ID) {
+	fill(n.entries[i:][:count], entry)
+	for end := i + count; i < end; i = (i | 63) + 1 {
+		mask := (uint64(1)<<min(end-i, 64) - 1) << (i % 64)
+		if entry == 0 {
+			n.used[i/64] &^= mask
+		} else {
+			n.used[i/64] |= mask
+		}
 	}
 }
 
@@ -66,7 +70,7 @@ func (m *PageMap) At(address Address) ID {
 	return entry
 }
 
-// Set gives the pages of [start, end) an ID. They must have none, unless id is 0 and
+// Set gives the whole pages [start, end) an ID. They must have none, unless id is 0 and
 // the range is one that was set before.
 func (m *PageMap) Set(start, end Address, id ID) {
 	m.set(&m.root, rootShift, start, min(end, mapLimit), id)
@@ -75,12 +79,13 @@ func (m *PageMap) Set(start, end Address, id ID) {
 func (m *PageMap) set(n *node, shift int, start, end Address, id ID) {
 	for start < end {
 		i := start >> shift % fanout
-		next := min((start>>shift+1)<<shift, end)
-		if next-start == 1<<shift || shift == pageBits {
-			n.put(i, id)
-		} else {
-			m.setBelow(n, i, shift, start, next, id)
+		if whole := (end - start) >> shift; whole > 0 && start%(1<<shift) == 0 {
+			n.put(i, whole, id)
+			start += whole << shift
+			continue
 		}
+		next := min((start>>shift+1)<<shift, end)
+		m.setBelow(n, i, shift, start, next, id)
 		start = next
 	}
 }
@@ -88,14 +93,14 @@ func (m *PageMap) set(n *node, shift int, start, end Address, id ID) {
 func (m *PageMap) setBelow(n *node, i Address, shift int, start, end Address, id ID) {
 	if n.entries[i] == 0 {
 		childID, _ := m.nodes.New()
-		n.put(i, childID|childFlag)
+		n.put(i, 1, childID|childFlag)
 	}
 	childID := n.entries[i] &^ childFlag
 	child := m.nodes.Get(childID)
 	m.set(child, shift-levelBits, start, end, id)
 	if id == 0 && child.after(0) == fanout {
 		m.nodes.Release(childID)
-		n.put(i, 0)
+		n.put(i, 1, 0)
 	}
 }
 

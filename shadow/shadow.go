@@ -71,10 +71,7 @@ func (m Memory) Poison(start, end Address, value Poison) {
 	if len(bytes) == 0 {
 		return
 	}
-	bytes[0] = byte(value)
-	for filled := 1; filled < len(bytes); filled *= 2 {
-		copy(bytes[filled:], bytes[:filled])
-	}
+	fill(bytes, byte(value))
 	if partial := start % Granule; partial != 0 {
 		bytes[0] = byte(partial)
 	}

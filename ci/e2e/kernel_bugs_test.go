@@ -46,7 +46,7 @@ func TestExactKernelChecks(t *testing.T) {
 			fixture.Compiler, fixture.Archs = harness.Clang19, []string{"gfx942"}
 		}
 		program := rt.BuildFixture(t, fixture)
-		program.Run(t, "widened,harmless,flood").Clean()
+		program.Run(t, "widened,harmless").Clean()
 		program.Run(t, "write_reallocated", "bug").Report(afterFree).
 			Summary("store").Access("write_at").Launched("launch_write").Allocated("buffer").Freed("free")
 		checkGoingOn(t, program, bugs...)

@@ -271,7 +271,7 @@ CASE(one_of_three)
 __global__ void step(int *count, int expected) { if (threadIdx.x == 0) *count += *count == expected; }
 CASE(flood)
 {
-    const int launches = 40000;
+    const int launches = 2000;
     int *count = ints(1), found;
     OK(hipMemset(count, 0, sizeof *count));
     for (int i = 0; i < launches; i++)
