@@ -38,7 +38,7 @@ func controlHandler(in *isa.Inst) handler {
 	case "s_getpc_b64":
 		return func(w *wave, _ *op) { w.SetLane(dst, 0, uint64(w.pc())) }
 	case "s_setpc_b64":
-		return func(w *wave, _ *op) { w.jump(Address(w.Scalar(src))) }
+		return setPCHandler(src)
 	case "s_swappc_b64":
 		return callHandler(dst, func(w *wave) Address { return Address(w.Scalar(src)) })
 	case "s_call_b64":
@@ -85,8 +85,21 @@ const (
 	jumpCost = 16
 )
 
+// jumpSite remembers where an indirect jump last went.
+type jumpSite struct{ last atomic.Pointer[function] }
+
+func (s *jumpSite) jump(w *wave, target Address) {
+	fn := s.last.Load()
+	if fn == nil || fn.entry != target || fn.leavesMemory {
+		fn = w.group.engine.functionAt(w.group.Dispatch, target)
+		s.last.Store(fn)
+	}
+	w.position = position{fn, fn.start}
+	w.Budget -= jumpCost
+}
+
 func callHandler(link *isa.Operand, targetOf func(*wave) Address) handler {
-	var last atomic.Pointer[function]
+	var site jumpSite
 	return func(w *wave, _ *op) {
 		target := targetOf(w)
 		w.SetLane(link, 0, uint64(w.pc()))
@@ -94,25 +107,22 @@ func callHandler(link *isa.Operand, targetOf func(*wave) Address) handler {
 			w.calls = slices.Delete(w.calls, 0, maxTrackedCalls/2)
 		}
 		w.calls = append(w.calls, w.position)
-		fn := last.Load()
-		if fn == nil || fn.entry != target || fn.leavesMemory {
-			fn = w.group.engine.functionAt(w.group.Dispatch, target)
-			last.Store(fn)
-		}
-		w.position = position{fn, fn.start}
-		w.Budget -= jumpCost
+		site.jump(w, target)
 	}
 }
 
-// jump is a return if it goes to where the innermost call was made, and else a tail call or a long branch.
-func (w *wave) jump(target Address) {
-	w.Budget -= jumpCost
-	if n := len(w.calls); n > 0 && w.calls[n-1].pc() == target {
-		w.position, w.calls = w.calls[n-1], w.calls[:n-1]
-		return
+// setPCHandler makes a return if the jump goes to where the innermost call was made,
+// and else a tail call or a long branch.
+func setPCHandler(src *isa.Operand) handler {
+	var site jumpSite
+	return func(w *wave, _ *op) {
+		target := Address(w.Scalar(src))
+		if n := len(w.calls); n > 0 && w.calls[n-1].pc() == target {
+			w.position, w.calls = w.calls[n-1], w.calls[:n-1]
+		} else {
+			site.jump(w, target)
+		}
 	}
-	fn := w.group.engine.functionAt(w.group.Dispatch, target)
-	w.position = position{fn, fn.start}
 }
 
 func trap(w *wave, o *op) {

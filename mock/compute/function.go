@@ -116,7 +116,7 @@ func decodeFunction(arch isa.Arch, pages PageTable, entry Address) *function {
 		if _, done := seen[pc]; done {
 			continue
 		}
-		f := found{instead: func(w *wave, o *op) { w.jump(o.pc()) }}
+		f := found{instead: func(w *wave, o *op) { new(jumpSite).jump(w, o.pc()) }}
 		if len(seen) < maxFunctionOps {
 			f.inst, f.instead = fn.decodeAt(arch, pages, pc)
 		}

@@ -26,7 +26,7 @@ func exhaustive() bool { return os.Getenv("HSASAN_TEST_EXHAUSTIVE") != "" }
 func plainForms(e isa.Encoding, opcode uint64) []uint64 {
 	const vector0, vector1, vector2, highHalves, gds = 0x100 << 32, 0x100 << 41, 0x100 << 50, 3<<59 | 1<<14, 1 << 16
 	switch e {
-	case isa.VOP1:
+	case isa.VOP1, isa.VOP2:
 		return []uint64{opcode, opcode | 0x100}
 	case isa.VOP3:
 		return []uint64{opcode, opcode | vector0, opcode | vector0 | vector1, opcode | 16 | vector0 | vector1 | vector2}
