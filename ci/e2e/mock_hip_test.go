@@ -102,10 +102,9 @@ func TestMockPeers(t *testing.T) {
 		api := rt.Build(t, "mock/hip_api.hip").Options("mock_gpus=2")
 		runCases(t, api, "every_gpu", "granted_peer").Clean().Prints("2 GPUs")
 		api.Run(t, "ungranted_peer").Report("wild-access")
-
-		unheard := api.Options("mock_checks=0").Env("HSA_ENABLE_INTERRUPT=0").Run(t, "ungranted_peer")
-		assert.NotZero(t, unheard.ExitCode, unheard)
-		assert.NotEmpty(t, unheard.Stderr)
+		for _, interrupts := range []string{"HSA_ENABLE_INTERRUPT=1", "HSA_ENABLE_INTERRUPT=0"} {
+			api.Options("mock_checks=0").Env(interrupts).Run(t, "ungranted_peer").Says("ERROR: AddressSanitizer: wild-access")
+		}
 	})
 }
 

@@ -21,7 +21,7 @@ func offloadFixtures(t *testing.T) map[string]harness.Fixture {
 	return map[string]harness.Fixture{
 		"LLVM": {
 			Sources: []string{"mock/offload.c"}, Compiler: "clang-19", LinkFlags: []string{"-Wl,-rpath," + llvmLibraries},
-			Flags: []string{"-O2", "-fopenmp", "--offload-arch=gfx90a", "--rocm-device-lib-path=" + harness.DeviceLibraries(t)},
+			Flags: []string{"-O2", "-fopenmp", "--offload-arch=gfx90a", "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"},
 		},
 		"GCC": {
 			Sources: []string{"mock/offload.c"}, Compiler: "gcc-12", LinkFlags: []string{"-no-pie"},
@@ -48,6 +48,7 @@ func TestOpenMPOffload(t *testing.T) {
 				offload.Run(t, "short_map").Report("heap-buffer-overflow").Summary("short-access").Launched("short-launch")
 				offload.Run(t, "short_data_map").Report("heap-buffer-overflow").Summary("data-access")
 				offload.Run(t, "short_enter").Report("heap-buffer-overflow").Summary("entered-access")
+				offload.Run(t, "no_map").Report("wild-access").Summary("unmapped-access")
 				offload.Run(t, "shallow_map").Report("wild-access").Summary("shallow-access")
 			})
 		})

@@ -184,12 +184,20 @@ static void deep_map(void) { sum_member(1); }
 
 static void shallow_map(void) { sum_member(0); }
 
+static void no_map(void)
+{
+    int *x = counting();
+#pragma omp target
+    x[1] = 0; // @unmapped-access
+    free(x);
+}
+
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {
         CASE(on_device), CASE(combined), CASE(reduction), CASE(nested), CASE(device_memory), CASE(printing),
         CASE(map_kinds), CASE(full_map), CASE(short_map), CASE(full_data_map), CASE(short_data_map),
-        CASE(full_enter), CASE(short_enter), CASE(deep_map), CASE(shallow_map),
+        CASE(full_enter), CASE(short_enter), CASE(deep_map), CASE(shallow_map), CASE(no_map),
     };
     (void)argc;
     return RUN_CASES(cases, argv);
