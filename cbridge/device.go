@@ -82,12 +82,14 @@ func chooseArch(settings options.Options, sink *report.Sink) isa.Arch {
 	if arch == "" {
 		arch = codeobject.BestArch(entries, options.MockArchs())
 	}
-	for _, bundle := range codeobject.Stranded(entries, codeobject.Target{Arch: arch}) {
+	if stranded := codeobject.Stranded(entries, codeobject.Target{Arch: arch}); len(stranded) > 0 {
+		bundle := stranded[0]
 		var has []string
 		for _, entry := range bundle {
 			has = append(has, entry.Target.String())
 		}
-		sink.Notice("%s has no code for the mock's %s, only for %s. The mock runs %s: rebuild with --offload-arch, or set mock_arch.",
+		sink.Notice("%s has no code for the mock's %s, only for %s. The mock runs %s: "+
+			"rebuild with --offload-arch (for GCC, -foffload-options=-march), or set mock_arch.",
 			bundle[0].Path, arch, strings.Join(has, ", "), strings.Join(options.MockArchs(), ", "))
 		return isa.Arch(arch)
 	}

@@ -57,6 +57,7 @@ type gpu struct {
 type Device struct {
 	config    Config
 	model     model
+	units     uint64 // compute units of each GPU
 	gpus      []*gpu
 	clock     clock
 	arena     arena.Arena
@@ -87,7 +88,10 @@ func New(config Config) (*Device, error) {
 	case config.MemoryBytes < MinMemoryBytes:
 		return nil, fmt.Errorf("a mock GPU needs at least %d MiB of memory", MinMemoryBytes>>20)
 	}
-	d := &Device{config: config, model: model, clock: newClock(), engine: compute.NewEngine(), svm: ranges.New[svmState]()}
+	d := &Device{
+		config: config, model: model, units: computeUnits(config.GPUs),
+		clock: newClock(), engine: compute.NewEngine(), svm: ranges.New[svmState](),
+	}
 	d.scheduler.init(d.recoverFatally)
 	for i := range config.GPUs {
 		d.gpus = append(d.gpus, &gpu{index: i, id: firstGPUID + kfd.GPUID(i), pages: pagetable.New()})

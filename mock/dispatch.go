@@ -38,6 +38,7 @@ func (q aql) dispatch(packet *kfd.KernelDispatchPacket, addr compute.Address) {
 		Grid:      [3]uint32{packet.GridSizeX, packet.GridSizeY, packet.GridSizeZ},
 		Workgroup: [3]uint32{uint32(packet.WorkgroupSizeX), uint32(packet.WorkgroupSizeY), uint32(packet.WorkgroupSizeZ)},
 		LDSSize:   packet.GroupSegmentSize, ScratchSize: packet.PrivateSegmentSize,
+		WaveSlots:   q.device.waveSlots(),
 		Cooperative: q.cooperative.Load(), Pages: q.gpu.pages, Interrupt: q.interrupt,
 	}}
 	d := &l.Dispatch

@@ -18,6 +18,8 @@ const TopologyPath = "/sys/devices/virtual/kfd/kfd/topology/"
 // FirstRenderMinor numbers GPU 0's /dev/dri/renderD node. It is high, to stay clear of real graphics cards.
 const FirstRenderMinor = 256 - MaxGPUs
 
+const simdsPerUnit = 4
+
 // The limits of a workgroup.
 const (
 	maxWorkgroupSize = 1024
@@ -122,15 +124,14 @@ func (d *Device) gpuFiles(g *gpu) map[string]any {
 
 func (d *Device) gpuProperties(g *gpu) properties {
 	const (
-		simdsPerUnit = 4
-		amdVendorID  = 0x1002
+		amdVendorID = 0x1002
 
 		aqlDoorbells = 2 << 12
 		sramECC      = 1 << 26
 		svm          = 1 << 27
 	)
 	capability := aqlDoorbells | sramECC*bit(d.model.sramECC) | svm*bit(d.offersSVM.Load())
-	units, index := d.computeUnits(), uint64(g.index)
+	units, index := d.units, uint64(g.index)
 	return properties{
 		{"cpu_cores_count", 0}, {"simd_count", simdsPerUnit * units}, {"simd_id_base", firstSIMD(g)},
 		{"mem_banks_count", 1}, {"caches_count", 2}, {"io_links_count", 1},
@@ -147,12 +148,15 @@ func (d *Device) gpuProperties(g *gpu) properties {
 
 // computeUnits is small, as libraries size their grids by it. ROCr reserves 512 MiB
 // of address space for each unit's scratch, so it is smaller yet when that is limited.
-func (d *Device) computeUnits() uint64 {
+func computeUnits(gpus int) uint64 {
 	if arena.Cramped() {
-		return uint64(max(1, 2/len(d.gpus)))
+		return uint64(max(1, 2/gpus))
 	}
 	return 8
 }
+
+// waveSlots is how many waves a GPU holds at once, by which runtimes size their hostcall buffers.
+func (d *Device) waveSlots() int { return int(d.units * simdsPerUnit * d.model.wavesPerSIMD) }
 
 func firstSIMD(g *gpu) uint64 { return uint64(1+g.index) << 12 }
 

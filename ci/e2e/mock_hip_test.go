@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"syscall"
 	"testing"
 
@@ -90,8 +89,7 @@ func TestMockBARSize(t *testing.T) {
 		api := rt.Build(t, "mock/hip_api.hip")
 		runCases(t, api, "cpu_access").Clean()
 		small := api.Options("mock_large_bar=0", "mock_gpus=2").Run(t, "copies", "every_gpu", "cpu_access")
-		small.Prints("copies ok", "every_gpu ok")
-		assert.True(t, small.Signal == syscall.SIGSEGV || strings.Contains(small.Stderr, "AddressSanitizer"), small)
+		small.Prints("copies ok", "every_gpu ok").Report("wild-access")
 	})
 }
 
