@@ -43,13 +43,27 @@ extern HSASAN_THREAD_LOCAL struct hsasan_call *hsasan_outer;
 
 /* release.c */
 
-enum hsasan_release { HSASAN_RELEASE_FREE, HSASAN_RELEASE_REALLOC, HSASAN_RELEASE_MUNMAP, HSASAN_RELEASE_MUNLOCK };
+/* These follow interposer.release. */
+enum hsasan_release {
+    HSASAN_RELEASE_FREE,
+    HSASAN_RELEASE_REALLOC,
+    HSASAN_RELEASE_MUNMAP,
+    HSASAN_RELEASE_MREMAP,
+    HSASAN_RELEASE_MLOCKED /* ends only the pins of pin_mlocked */
+};
+static inline bool hsasan_anything_pinned(void)
+{
+    return __builtin_expect(__atomic_load_n(&hsasan_shared.watched_count, __ATOMIC_RELAXED) != 0, 0);
+}
 void hsasan_releasing(const void *start, size_t size, enum hsasan_release how, const void *caller);
 
 /* mlock.c */
 
 /* The mlocked range that holds an address, or an empty one. */
 struct hsasan_range hsasan_mlocked(uintptr_t address);
+void hsasan_remember_mlocked(const void *start, size_t size);
 void hsasan_forget_mlocked(const void *start, size_t size);
+/* For pages that are being unlocked or replaced: also ends the pins of pin_mlocked on them. */
+void hsasan_end_mlocked(const void *start, size_t size, const void *caller);
 
 #endif

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Switches that turn a caching allocator off, unless the user has set them or their other spelling. */
@@ -15,6 +14,14 @@ static const struct {
     {"PYTORCH_NO_HIP_MEMORY_CACHING", "1", "PYTORCH_NO_CUDA_MEMORY_CACHING"},
     {"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0", ""},
 };
+
+/* MemorySanitizer's strcmp objects to any string that an uninstrumented library has made. */
+static bool is(const char *name, const char *wanted)
+{
+    while (*name && *name == *wanted)
+        name++, wanted++;
+    return *name == *wanted;
+}
 
 /* Not forwarded, as dlsym and allocators call getenv before forwarding can work. */
 static char *lookup(const char *name)
@@ -39,10 +46,10 @@ static char *with_our_tool(const char *theirs)
 
 static char *runtime_setting(const char *name, char *value, const void *caller)
 {
-    bool tools = !strcmp(name, "HSA_TOOLS_LIB");
+    bool tools = is(name, "HSA_TOOLS_LIB");
     /* Fragments sit side by side with no unmapped page between, and are never really freed.
      * An active rocprofiler would otherwise keep the runtime from loading tools. */
-    if (!tools && strcmp(name, "HSA_DISABLE_FRAGMENT_ALLOCATOR") && strcmp(name, "HSA_TOOLS_ROCPROFILER_V1_TOOLS"))
+    if (!tools && !is(name, "HSA_DISABLE_FRAGMENT_ALLOCATOR") && !is(name, "HSA_TOOLS_ROCPROFILER_V1_TOOLS"))
         return value;
     void *runtime = hsasan_runtime_at(caller);
     if (runtime)
@@ -60,7 +67,7 @@ HSASAN_EXPORT char *getenv(const char *name)
         return runtime_setting(name, value, __builtin_return_address(0));
     if (!value && (name[0] == 'P' || name[0] == 'L'))
         for (size_t i = 0; i < sizeof cache_switches / sizeof *cache_switches; i++)
-            if (!strcmp(name, cache_switches[i].name) && !lookup(cache_switches[i].other))
+            if (is(name, cache_switches[i].name) && !lookup(cache_switches[i].other))
                 return (char *)cache_switches[i].value;
     return value;
 }

@@ -103,12 +103,28 @@ enum hsasan_asan_function {
     HSASAN_ASAN_REPORT_PC,
     HSASAN_ASAN_REPORT_IS_WRITE,
     HSASAN_ASAN_REPORT_SIZE,
+    HSASAN_ASAN_ON_ERROR,
     HSASAN_ASAN_SET_CALLBACK,
+    HSASAN_ASAN_INSTALL_HOOKS,
+    HSASAN_ASAN_SIZE,
+    HSASAN_ASAN_IGNORE_OBJECT,
     HSASAN_ASAN_OWNS,
+    HSASAN_ASAN_DISABLE_LEAK_CHECK,
+    HSASAN_ASAN_ENABLE_LEAK_CHECK,
     HSASAN_ASAN_FUNCTIONS
 };
 void hsasan_find_host_asan(void);
 uintptr_t hsasan_host_asan(enum hsasan_asan_function function);
+/* Brackets our code. LeakSanitizer does not look in Go's memory, and would miss the pointers there. */
+void hsasan_ignore_leaks(bool ignore);
+/* libc's pthread_create if ASan stands in front of it, or else null. Go may need
+ * a thread while it explains a report, for which ASan keeps its thread list locked. */
+void *hsasan_unwatched_pthread_create(void);
+
+/* sanitizer_symbols.c */
+
+/* A function of the program's sanitizer runtime, or null. Takes the dynamic linker's lock. */
+void *hsasan_sanitizer_symbol(const char *name);
 
 /* signals.c */
 

@@ -1,10 +1,11 @@
-/* Keeps the list of mlocked ranges, which may be made long before a GPU is used. */
+/* Keeps the list of mlocked ranges, which may be made long before a GPU is used.
+ * libc unmaps memory without our seeing, so an entry is only a hint for the kernel to confirm. */
 #include "call.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
 
-enum { MAX_RANGES = 4096 }; /* further ones count as pageable */
+enum { MAX_RANGES = 4096 }; /* pin_mlocked passes over further ones */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hsasan_range ranges[MAX_RANGES];
@@ -32,31 +33,38 @@ static void cut(uintptr_t start, uintptr_t end)
     }
 }
 
+static bool is_empty(void) { return !__atomic_load_n(&count, __ATOMIC_RELAXED); }
+
 void hsasan_forget_mlocked(const void *start, size_t size)
 {
-    if (!__atomic_load_n(&count, __ATOMIC_RELAXED))
+    if (is_empty())
         return;
     lock_list();
     cut((uintptr_t)start, (uintptr_t)start + size);
     unlock_list();
 }
 
-static int remember(int result, const void *start, size_t size)
+void hsasan_remember_mlocked(const void *start, size_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (result != 0)
-        return result;
     pthread_once(&once, survive_fork);
     lock_list();
     cut((uintptr_t)start, (uintptr_t)start + size);
     add((uintptr_t)start, (uintptr_t)start + size);
     unlock_list();
-    return 0;
+}
+
+void hsasan_end_mlocked(const void *start, size_t size, const void *caller)
+{
+    hsasan_forget_mlocked(start, size);
+    hsasan_releasing(start, size, HSASAN_RELEASE_MLOCKED, caller);
 }
 
 struct hsasan_range hsasan_mlocked(uintptr_t address)
 {
     struct hsasan_range found = {0};
+    if (is_empty())
+        return found;
     lock_list();
     for (uint32_t i = 0; i < count; i++)
         if (ranges[i].start <= address && address < ranges[i].end)
@@ -65,28 +73,35 @@ struct hsasan_range hsasan_mlocked(uintptr_t address)
     return found;
 }
 
-HSASAN_EXPORT int mlock(const void *start, size_t size) { return remember(HSASAN_NEXT(mlock)(start, size), start, size); }
+/* A pin that is still there may be on pages that went away unseen, as a thread's stack does. */
+static int locked(int result, const void *start, size_t size, const void *caller)
+{
+    if (result == 0) {
+        hsasan_end_mlocked(start, size, caller);
+        hsasan_remember_mlocked(start, size);
+    }
+    return result;
+}
+
+HSASAN_EXPORT int mlock(const void *start, size_t size)
+{
+    return locked(HSASAN_NEXT(mlock)(start, size), start, size, __builtin_return_address(0));
+}
 
 HSASAN_EXPORT int mlock2(const void *start, size_t size, unsigned flags)
 {
-    return remember(HSASAN_NEXT(mlock2)(start, size, flags), start, size);
-}
-
-static void unlocking(const void *start, size_t size, const void *caller)
-{
-    hsasan_releasing(start, size, HSASAN_RELEASE_MUNLOCK, caller);
-    hsasan_forget_mlocked(start, size);
+    return locked(HSASAN_NEXT(mlock2)(start, size, flags), start, size, __builtin_return_address(0));
 }
 
 HSASAN_EXPORT int munlock(const void *start, size_t size)
 {
-    unlocking(start, size, __builtin_return_address(0));
+    hsasan_end_mlocked(start, size, __builtin_return_address(0));
     return HSASAN_NEXT(munlock)(start, size);
 }
 
 HSASAN_EXPORT int munlockall(void)
 {
-    unlocking(NULL, SIZE_MAX, __builtin_return_address(0));
+    hsasan_end_mlocked(NULL, SIZE_MAX, __builtin_return_address(0));
     return HSASAN_NEXT(munlockall)();
 }
 

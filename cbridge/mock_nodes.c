@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "_cgo_export.h"
+#include "call.h"
 #include "mock_hooks.h"
 
 enum { KFD_IOCTL_TYPE = 'K', KFD_WAIT_EVENTS = 0x0c };
@@ -114,6 +115,8 @@ HSASAN_EXPORT void *mmap(void *address, size_t size, int protection, int flags, 
     }
     if (node == MOCK_KFD_NODE) /* doorbells or registers: memory that nobody reads */
         flags |= MAP_ANONYMOUS, fd = -1, offset = 0;
+    if (flags & MAP_FIXED)
+        hsasan_end_mlocked(address, size, __builtin_return_address(0));
     /* An allocator may call this before constructors, when dlsym could call the allocator. */
     if (!__atomic_load_n(&found_mmap, __ATOMIC_RELAXED))
         return (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)fd, offset);

@@ -25,6 +25,7 @@ static void *run_task(void *data)
     struct task task = *(struct task *)data;
     free(data);
     prctl(PR_SET_NAME, "hsasan");
+    hsasan_ignore_leaks(true);
     __atomic_add_fetch(&started, 1, __ATOMIC_SEQ_CST);
     void *result = task.run(task.argument);
     __atomic_add_fetch(&finished, 1, __ATOMIC_SEQ_CST);
@@ -34,11 +35,12 @@ static void *run_task(void *data)
 /* Go aborts when it cannot have a thread, without saying whose it was. */
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument)
 {
+    __typeof__(pthread_create) *create = hsasan_unwatched_pthread_create() ?: __real_pthread_create;
     int error = ENOMEM;
     struct task *task = malloc(sizeof *task);
     for (int tries = 0; task && tries < 20; tries++) {
         *task = (struct task){run, argument};
-        if ((error = __real_pthread_create(thread, attributes, run_task, task)) == 0)
+        if ((error = create(thread, attributes, run_task, task)) == 0)
             return 0;
         usleep(1000 * tries);
     }

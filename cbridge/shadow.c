@@ -33,7 +33,7 @@ __attribute__((constructor)) static void reserve_low(void)
 enum hsasan_shadow hsasan_reserve_shadow(void)
 {
     const uintptr_t high_start = 0x2008fff7000, high_end = 0x10007fff8000;
-    if (__asan_init)
+    if (__asan_init || hsasan_host_asan(HSASAN_ASAN_OWNS))
         return HSASAN_SHADOW_HOST_ASAN;
     reserve_low();
     if (!low_reserved || !reserve(high_start, high_end))

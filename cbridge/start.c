@@ -81,9 +81,9 @@ static void run_go_constructor(void)
 /* Why Go cannot run in this process, or null. */
 static const char *obstacle(void)
 {
-    if (dlsym(RTLD_DEFAULT, "__tsan_init"))
+    if (hsasan_sanitizer_symbol("__tsan_init"))
         return "it uses ThreadSanitizer, which needs the same address ranges";
-    if (dlsym(RTLD_DEFAULT, "__msan_init"))
+    if (hsasan_sanitizer_symbol("__msan_init"))
         return "it uses MemorySanitizer, which needs the same address ranges";
     dlerror();
     /* Go ends the process when it cannot reserve about this much. */
@@ -108,6 +108,7 @@ static void start_go(void)
     bool limited = getrlimit(RLIMIT_NOFILE, &files) == 0;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
+    hsasan_ignore_leaks(true);
     run_go_constructor();
     hsasan_adopt_signals();
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
@@ -116,6 +117,7 @@ static void start_go(void)
     goStartPoller();
     hsasan_keep_poller_descriptors();
     mock = goStart(shadow);
+    hsasan_ignore_leaks(false);
     if (limited)
         setrlimit(RLIMIT_NOFILE, &files);
 }

@@ -76,6 +76,7 @@ bool hsasan_enter(void)
     if (self.depth == 0) {
         self.entered_in_handler = in_handler;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &self.cancel_state); /* it cannot unwind Go's frames */
+        hsasan_ignore_leaks(true);
     } else if (in_handler && !self.entered_in_handler) {
         return false; /* a handler, probably calling exit, has interrupted Go on this thread */
     }
@@ -85,8 +86,10 @@ bool hsasan_enter(void)
 
 void hsasan_leave(void)
 {
-    if (--self.depth == 0)
+    if (--self.depth == 0) {
+        hsasan_ignore_leaks(false);
         pthread_setcancelstate(self.cancel_state, NULL);
+    }
 }
 
 bool hsasan_inside(void) { return self.depth > 0; }

@@ -320,7 +320,7 @@ enum {
     X(151, queue_packets, PACKETS, 5, NONE) \
     X(152, system_event, QUERY, 2, NONE) \
     X(153, cpu_fault, CHECKED, 3, NONE) \
-    X(154, host_asan_report, CHECKED, 3, NONE) \
+    X(154, host_asan_report, CHECKED, 4, NONE) \
     X(155, host_release, CHECKED, 3, NONE) \
     X(156, exiting, QUERY, 0, NONE) \
     X(157, exited, QUERY, 0, NONE)

@@ -8,7 +8,14 @@ import (
 
 // HostASan is the debugging interface of an AddressSanitizer runtime, from sanitizer/asan_interface.h.
 type HostASan struct {
-	LocateAddress, AllocStack, FreeStack Func
+	LocateAddress, AllocStack, FreeStack, IgnoreObject Func
+}
+
+// Keep tells LeakSanitizer, if there is one, that a pointer is held where it does not look.
+func (h *HostASan) Keep(pointer uintptr) {
+	if h != nil && pointer != 0 {
+		h.IgnoreObject.Call(pointer)
+	}
 }
 
 // HostRegion is the host variable or heap block that an address is in or beside.

@@ -54,6 +54,7 @@ func (s *Sanitizer) checkTransfer(c *Call, t transfer) *report.Report {
 // it is left out, since it could fault the GPU and so end a run that was asked to go on.
 func (s *Sanitizer) admits(c *Call, t transfer) bool {
 	if c.Outer != nil {
+		s.countTransfer(c, t)
 		return true // it was checked as the HIP call that the program made
 	}
 	s.mu.Lock()
@@ -67,7 +68,7 @@ func (s *Sanitizer) admits(c *Call, t transfer) bool {
 }
 
 func (s *Sanitizer) copyNow(c *Call) hsabind.Status {
-	s.usePinsForMlocked(c, 0, 1, c.size(2))
+	defer s.giveBackPin(s.usePinForMlocked(c, 0, 1, c.size(2)))
 	if !s.admits(c, linearTransfer(c.address(0), c.address(1), c.size(2))) {
 		return hsabind.Success
 	}
@@ -85,7 +86,7 @@ func (s *Sanitizer) fill(c *Call) hsabind.Status {
 }
 
 func (s *Sanitizer) copyAsync(c *Call) hsabind.Status {
-	s.usePinsForMlocked(c, 0, 2, c.size(4))
+	defer s.giveBackPin(s.usePinForMlocked(c, 0, 2, c.size(4)))
 	return s.submitCopy(c, linearTransfer(c.address(0), c.address(2), c.size(4)), uint32(c.Args[5]), hsabind.Signal(c.Args[7]))
 }
 

@@ -19,6 +19,7 @@ func (s *Sanitizer) addEventHandler(c *Call) hsabind.Status {
 	if c.Args[0] == 0 {
 		return s.forwardHSA(c)
 	}
+	s.HostASan.Keep(c.Args[1])
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.handlers = append(s.handlers, eventHandler{hsabind.Func(c.Args[0]), c.Args[1]})
@@ -39,6 +40,7 @@ func (s *Sanitizer) systemEvent(c *Call) hsabind.Status {
 	s.mu.Unlock()
 
 	s.reporting.Lock()
+	s.haltIfReported(event.Address)
 	reported := finding != nil && s.record(finding)
 	s.reporting.Unlock()
 	status := hsabind.Error

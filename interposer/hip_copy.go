@@ -156,9 +156,14 @@ func symbolCopy(side symbolSide) func(*Sanitizer, *Call) hsabind.HIPError {
 		if side == fromSymbol {
 			t, direction = transfer{to: buffer}, report.Read
 		}
-		if !s.admitsHIP(c, t, func() bool { return s.hooks[c.Hook].Words > 5 && s.capturing(c, 5) }) {
+		capturing := func() bool { return s.hooks[c.Hook].Words > 5 && s.capturing(c, 5) }
+		if !s.admitsHIP(c, t, capturing) {
 			return hsabind.HIPErrorInvalidValue
 		}
+		if s.options.PinMlocked && !capturing() {
+			s.registerMlocked(t)
+		}
+		s.countHostSide(c, buffer)
 		result := s.forwardHIP(c)
 		if result == hsabind.HIPSuccess {
 			s.synchronised(c)

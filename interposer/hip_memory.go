@@ -169,6 +169,7 @@ func (s *Sanitizer) refusedFree(c *Call, pointer Address) *report.Report {
 
 // hipDeviceReset is a program's way to give up all its buffers, whether or not HIP frees them.
 func (s *Sanitizer) hipDeviceReset(c *Call) hsabind.HIPError {
+	s.unpinMlocked(span{0, maxAddress})
 	result := s.forwardHIP(c)
 	if result != hsabind.HIPSuccess {
 		return result
@@ -183,6 +184,6 @@ func (s *Sanitizer) hipDeviceReset(c *Call) hsabind.HIPError {
 			target.owner = ownerHIP
 		}
 	}
-	s.dropPins(func(p *pin) bool { return p.kind == pinHIP || p.kind == pinForHIP })
+	s.dropPins(func(p *pin) bool { return p.kind == pinHIP })
 	return result
 }

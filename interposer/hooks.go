@@ -234,7 +234,7 @@ func internalHooks() []Hook {
 		observer("queue_packets", 5, GatePackets, (*Sanitizer).interceptPackets),
 		hook("system_event", 2, GateQuery, (*Sanitizer).systemEvent),
 		hook("cpu_fault", 3, GateChecked, (*Sanitizer).cpuFault),
-		observer("host_asan_report", 3, GateChecked, (*Sanitizer).explainHostReport),
+		observer("host_asan_report", 4, GateChecked, (*Sanitizer).explainHostReport),
 		observer("host_release", 3, GateChecked, (*Sanitizer).hostRelease),
 		observer("exiting", 0, GateQuery, (*Sanitizer).exiting),
 		observer("exited", 0, GateQuery, (*Sanitizer).exited),

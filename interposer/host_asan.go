@@ -1,6 +1,9 @@
 package interposer
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/hsasan/hsasan/hsabind"
 	"github.com/hsasan/hsasan/interposer/report"
 	"github.com/hsasan/hsasan/interposer/symbolize"
@@ -12,22 +15,27 @@ import (
 
 // kindOfPoison is ASan's name for a bad access to memory with a given shadow byte.
 func kindOfPoison(value shadow.Poison) report.Kind {
-	const stackLeft, stackMiddle, stackRight, afterReturn, afterScope = 0xf1, 0xf2, 0xf3, 0xf5, 0xf8
+	const (
+		allocaLeft, allocaRight            = 0xca, 0xcb
+		stackLeft, stackMiddle, stackRight = 0xf1, 0xf2, 0xf3
+		afterReturn, afterScope            = 0xf5, 0xf8
+		spareCapacity                      = 0xfc
+	)
 	switch value {
 	case shadow.HeapFreed:
 		return report.HeapUseAfterFree
-	case shadow.HeapRedzone:
+	case shadow.HeapRedzone, spareCapacity:
 		return report.HeapBufferOverflow
 	case shadow.GlobalRedzone:
 		return report.GlobalBufferOverflow
-	case stackLeft, stackMiddle, stackRight:
-		return "stack-buffer-overflow"
+	case stackLeft, stackMiddle, stackRight, allocaLeft, allocaRight:
+		return report.StackBufferOverflow
 	case afterReturn:
-		return "stack-use-after-return"
+		return report.StackUseAfterReturn
 	case afterScope:
-		return "stack-use-after-scope"
+		return report.StackUseAfterScope
 	}
-	return "use-after-poison"
+	return report.UseAfterPoison
 }
 
 // diagnoseHostASan explains a GPU's access to host memory that ASan has poisoned.
@@ -39,7 +47,7 @@ func (s *Sanitizer) diagnoseHostASan(r *report.Report, a Address) bool {
 		return false
 	}
 	r.Kind = kindOfPoison(s.Shadow.PoisonAt(shadow.Address(a)))
-	found := s.HostASan.Locate(a)
+	found := s.locateOnHost(a)
 	region := report.Region{Address: report.Address(a), Start: report.Address(found.Start), Size: found.Size}
 	switch found.Kind {
 	case "heap":
@@ -56,6 +64,20 @@ func (s *Sanitizer) diagnoseHostASan(r *report.Report, a Address) bool {
 	return true
 }
 
+// locateOnHost asks about the bytes before a global's redzone too,
+// since ASan names any global within 64 bytes, not the nearest.
+func (s *Sanitizer) locateOnHost(a Address) hsabind.HostRegion {
+	const near = 64
+	distance := func(r hsabind.HostRegion) uint64 { return spanOf(r.Start, r.Size).distance(a) }
+	best := s.HostASan.Locate(a)
+	for back := Address(1); best.Kind == "global" && back <= near; back++ {
+		if other := s.HostASan.Locate(a - back); other.Kind == "global" && distance(other) < distance(best) {
+			best = other
+		}
+	}
+	return best
+}
+
 func (s *Sanitizer) hostTrace(which hsabind.Func, a Address) *report.Trace {
 	pcs, thread := s.HostASan.Stack(which, a)
 	if len(pcs) == 0 {
@@ -64,17 +86,39 @@ func (s *Sanitizer) hostTrace(which hsabind.Func, a Address) *report.Trace {
 	return &report.Trace{Thread: report.ThreadID(thread), Stack: symbolize.Host(pcs)}
 }
 
-// explainHostReport follows a report of ASan's with what only we know of the memory.
+// explainHostReport hears of a CPU access that ASan has found. One in our memory gets our report in
+// place of ASan's. Where ASan has printed its own, or must go on to, we add what only we know.
 func (s *Sanitizer) explainHostReport(c *Call) {
-	access := spanOf(c.address(0), max(c.size(2), 1))
-	s.mu.Lock()
+	const isWrite, alreadyPrinted = 1, 2
+	access, flags := spanOf(c.address(0), max(c.size(1), 1)), c.Args[2]
 	var finding *report.Report
+	s.mu.Lock()
 	if s.heap.at(access.start) != nil {
-		finding = s.checkRange(c, access, directionOf(c.Args[1] != 0))
+		finding = s.checkRange(c, access, directionOf(flags&isWrite != 0))
 	}
 	s.mu.Unlock()
-	if finding != nil {
-		s.sink.Amend(finding)
-		s.failRun()
+	if finding == nil {
+		return
 	}
+	finding.Stack = symbolize.Host(framesFrom(c.pcs(), c.Args[3]))
+	if flags&alreadyPrinted == 0 && s.options.HaltOnError {
+		s.Emit(finding) // returns only if it is suppressed, which ASan will not respect
+	}
+	s.sink.Amend(finding)
+	s.failRun()
+}
+
+func isInsideASan(f report.Frame) bool {
+	return strings.HasPrefix(f.Function, "__sanitizer::") || strings.HasPrefix(f.Function, "__asan::")
+}
+
+// framesFrom drops ASan's reporting functions from a stack. Pc is the return address of
+// their call, or, for a function like memcpy that ASan intercepts, shortly before that.
+func framesFrom(pcs []uintptr, pc uintptr) []uintptr {
+	const shortly = 256
+	first := slices.Index(pcs, pc)
+	if first < 0 {
+		first = slices.IndexFunc(pcs, func(other uintptr) bool { return other-pc < shortly })
+	}
+	return pcs[max(first, 0):]
 }

@@ -1,7 +1,6 @@
 package interposer
 
 import (
-	"math/bits"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -9,8 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/hsasan/hsasan/hsabind"
-	"github.com/hsasan/hsasan/interposer/report"
-	"github.com/hsasan/hsasan/shadow"
 )
 
 // Kernels built with -fsanitize=address report through a hostcall on which stock HIP aborts. They
@@ -28,15 +25,20 @@ type hostcallProxies struct {
 	doorbell hsabind.Signal
 	stopping atomic.Bool
 	ended    chan struct{}
+
+	// At exit kernels may outlast the runtime, so the listener goes on without calling it.
+	exiting        atomic.Bool
+	callingRuntime sync.Mutex
+
+	reportedPage atomic.Uintptr // of the last report that was printed
 }
 
 // proxyHostcalls points an instrumented kernel at our buffer.
 func (s *Sanitizer) proxyHostcalls(k *kernel, kernarg Address) {
 	for _, offset := range k.arguments.hostcall {
-		argument := hsabind.At[Address](kernarg + offset)
-		if ours := s.proxyFor(*argument); ours != 0 {
-			*argument = ours
-		}
+		argument := hsabind.At[atomic.Uintptr](kernarg + offset)
+		argument.Store(uintptr(s.proxyFor(Address(argument.Load()))))
+		argument.Load() // flushes the write, where arguments are in device memory
 	}
 }
 
@@ -80,43 +82,79 @@ func newHostcallBuffer(rt *loadedRuntime, packets uint64, doorbell hsabind.Signa
 	return buffer
 }
 
-// stop ends the listener. A later instrumented launch starts another.
+// leaveRuntime returns once the listener will make no more calls of the runtime.
+func (all *hostcallProxies) leaveRuntime(rt *loadedRuntime) {
+	if all.exiting.Swap(true) {
+		return
+	}
+	all.mu.Lock()
+	doorbell := all.doorbell
+	all.mu.Unlock()
+	if doorbell != 0 {
+		rt.AddToSignal(doorbell, 1)
+	}
+	all.useRuntime(nil)
+}
+
+func (all *hostcallProxies) useRuntime(call func()) bool {
+	all.callingRuntime.Lock()
+	defer all.callingRuntime.Unlock()
+	if all.exiting.Load() {
+		return false
+	}
+	call()
+	return true
+}
+
+// stop follows leaveRuntime, and ends the listener. A later instrumented launch starts another.
 func (all *hostcallProxies) stop() {
 	all.mu.Lock()
 	ended := all.ended
 	all.mu.Unlock()
-	if ended == nil {
-		return
+	if ended != nil {
+		all.stopping.Store(true)
+		<-ended
 	}
-	all.stopping.Store(true)
-	<-ended
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.list, all.doorbell, all.ended = nil, 0, nil
 	all.stopping.Store(false)
+	all.exiting.Store(false)
 }
 
 func (s *Sanitizer) listen(rt *loadedRuntime, doorbell hsabind.Signal, ended chan struct{}) {
 	defer s.Contain("the hostcall listener")
 	defer close(ended)
-	for !s.hostcalls.stopping.Load() {
-		rung := doorbell.Load()
-		s.hostcalls.mu.Lock()
-		proxies := s.hostcalls.list
-		s.hostcalls.mu.Unlock()
-		for _, proxy := range proxies {
-			for ticket := proxy.ours.Ready.Swap(0); ticket != 0; {
-				header, payload := proxy.ours.Packet(ticket)
-				ticket = header.Next
-				if header.Service == hsabind.HostcallSanitizer {
-					s.Emit(s.describeDeviceReport(header.Lanes, payload))
-				} else {
-					s.relayHostcall(rt, proxy.theirs, header, payload)
-				}
-				header.Control.And(^uint32(hsabind.HostcallReady))
+	all := &s.hostcalls
+	listened := hsabind.Try(func() {
+		for !all.stopping.Load() {
+			rung := doorbell.Load()
+			all.mu.Lock()
+			proxies := all.list
+			all.mu.Unlock()
+			for _, proxy := range proxies {
+				s.serveHostcalls(rt, proxy)
+			}
+			if !all.useRuntime(func() { rt.AwaitChange(doorbell, rung) }) {
+				pause(100 * time.Microsecond)
 			}
 		}
-		rt.AwaitChange(doorbell, rung)
+	})
+	if !listened && !all.exiting.Load() {
+		panic("a hostcall buffer has gone")
+	}
+}
+
+func (s *Sanitizer) serveHostcalls(rt *loadedRuntime, proxy hostcallProxy) {
+	for ticket := proxy.ours.Ready.Swap(0); ticket != 0; {
+		header, payload := proxy.ours.Packet(ticket)
+		ticket = header.Next
+		if header.Service == hsabind.HostcallSanitizer {
+			s.receiveDeviceReport(header.Lanes, payload)
+		} else {
+			s.relayHostcall(rt, proxy.theirs, header, payload)
+		}
+		header.Control.And(^uint32(hsabind.HostcallReady))
 	}
 }
 
@@ -133,7 +171,9 @@ func (s *Sanitizer) relayHostcall(rt *loadedRuntime, to Address, header *hsabind
 	relayed.Lanes, relayed.Service, *relayedPayload = header.Lanes, header.Service, *payload
 	relayed.Control.Store(hsabind.HostcallReady)
 	theirs.Push(&theirs.Ready, ticket)
-	rt.AddToSignal(theirs.Doorbell, 1)
+	if !s.hostcalls.useRuntime(func() { rt.AddToSignal(theirs.Doorbell, 1) }) {
+		atomic.AddInt64(&hsabind.At[hsabind.SignalBlock](Address(theirs.Doorbell)).Value, 1) // seen at HIP's next timeout
+	}
 	if s.hostcalls.await(func() bool { return relayed.Control.Load()&hsabind.HostcallReady == 0 }) {
 		*payload = *relayedPayload
 		theirs.Release(ticket)
@@ -154,45 +194,4 @@ func (all *hostcallProxies) await(condition func() bool) bool {
 		}
 	}
 	return true
-}
-
-// describeDeviceReport reads what __ockl_sanitizer_report sent for the first of a wave's lanes.
-func (s *Sanitizer) describeDeviceReport(lanes uint64, payload *hsabind.HostcallPayload) *report.Report {
-	words := payload[bits.TrailingZeros64(lanes)%64]
-	v := Violation{
-		Site:    Site{PC: callBefore(Address(words[1])), Workgroup: [3]uint32{uint32(words[2]), uint32(words[3]), uint32(words[4])}},
-		Address: Address(words[0]), Write: words[6]&1 != 0, Size: uint32(words[7]),
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	d := s.dispatchRunning(v.PC)
-	d.reportedItself.Store(true)
-	x, y, item := max(uint32(d.workgroup[0]), 1), max(uint32(d.workgroup[1]), 1), uint32(words[5])
-	v.WorkItem = [3]uint32{item % x, item / x % y, item / x / y}
-
-	r := s.describeViolation(d, v)
-	r.Lane.Others = bits.OnesCount64(lanes) - 1
-	if r.Kind == report.WildAccess { // the kernel's own allocator poisoned it, or the program did
-		bad, _ := s.Shadow.FirstPoisoned(shadow.Address(v.Address), shadow.Address(v.Address)+shadow.Address(v.Size))
-		r.Kind, r.Regions, r.Hints = kindOfPoison(s.Shadow.PoisonAt(bad)), nil, nil
-	}
-	return r
-}
-
-// dispatchRunning returns the kernel that an instruction is most likely running for.
-func (s *Sanitizer) dispatchRunning(pc Address) *dispatch {
-	var likely *dispatch
-	for _, d := range s.work.started() {
-		if d.kernel == nil || !d.kernel.object.pages.has(pc) {
-			continue
-		}
-		frames := s.deviceFrames(pc)
-		if likely == nil || frames[len(frames)-1].Function == s.describeLaunch(d.launch).Name {
-			likely = d
-		}
-	}
-	if likely == nil {
-		return &dispatch{asOf: now, workgroup: [3]uint16{1 << 15}}
-	}
-	return likely
 }

@@ -57,6 +57,7 @@ func (s *Sanitizer) load(saved map[string]hsabind.Func, configure func(*loadedRu
 		}
 	}
 	rt.topology = newTopology(rt.Agents(), rt.ReachesAllHostMemory())
+	s.noteMissingXNACK(rt)
 	s.canaries.eager.Store(!rt.intercepts)
 	rt.OnSystemEvent(s.entry("system_event"))
 	s.runtime.Store(rt)
@@ -70,6 +71,7 @@ func (s *Sanitizer) onUnload(c *Call) {
 
 func (s *Sanitizer) unload(c *Call) {
 	s.lastChecks(c)
+	s.hostcalls.stop()
 	s.mu.Lock()
 	s.collectLeaks(&s.pastLeaks)
 	s.runtime.Store(nil)
@@ -95,7 +97,7 @@ func (s *Sanitizer) lastChecks(c *Call) {
 	for _, q := range queues {
 		q.stepper.stop()
 	}
-	s.hostcalls.stop()
+	s.hostcalls.leaveRuntime(s.runtime.Load())
 	s.verifyAllCanaries(c)
 }
 

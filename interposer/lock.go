@@ -10,14 +10,24 @@ import (
 // The runtime usually gives pinned memory a second address for the device. That range is a chunk,
 // so copies and kernels that overrun it or outlive it are caught as for any buffer.
 
+// scratchAlias is where hipHostRegister learns the device address from the lock inside it.
+const scratchAlias = 0
+
 func lockWithResultAt(out int) func(*Sanitizer, *Call) hsabind.Status {
 	return func(s *Sanitizer, c *Call) hsabind.Status { return s.lock(c, out) }
 }
 
+func (s *Sanitizer) within(c *Call, hipFunction string) bool {
+	return c.Outer != nil && s.nameOf(c.Outer) == hipFunction
+}
+
 func (s *Sanitizer) lock(c *Call, out int) hsabind.Status {
 	host, who := spanOf(c.address(0), c.size(1)), s.ownerOf(c)
-	if who == ownerOffload && s.lendPin(host, c.address(out)) {
+	switch {
+	case who == ownerOffload && s.lendPin(host, c.address(out)):
 		return hsabind.Success
+	case who == ownerProgram:
+		s.unpinMlocked(host)
 	}
 	status := s.forwardHSA(c)
 	if status != hsabind.Success {
@@ -26,20 +36,24 @@ func (s *Sanitizer) lock(c *Call, out int) hsabind.Status {
 	alias := spanOf(c.result(out), host.size())
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if who == ownerProgram {
-		s.addPin(&pin{span: host, kind: pinHSA, alias: alias.start, by: s.traceOf(c)})
-	}
-	programs := who == ownerProgram || c.Outer != nil && s.nameOf(c.Outer) == "hipHostRegister"
-	if !programs {
-		s.transfers.pinsByCopy++
+	if s.heap.live(host.start) != nil {
+		return status // a runtime's buffer, which is pinned already
 	}
 	switch {
-	case alias == host:
-	case programs:
-		s.trackAlias(c, host.start, alias)
+	case who == ownerProgram:
+		s.addPin(&pin{span: host, kind: pinHSA, alias: alias.start, by: s.traceOf(c)})
+	case s.within(c, "hipHostRegister"):
+		c.Outer.Scratch[scratchAlias] = uintptr(alias.start)
 	default:
+		if who != ownerHIP || countedSide(c).overlaps(host) {
+			s.transfers.pinnings++
+		}
 		s.forgetAliases(alias)
 		s.noteStaged(alias.start, host)
+		return status
+	}
+	if alias != host {
+		s.trackAlias(c, host.start, alias)
 	}
 	return status
 }
@@ -75,7 +89,7 @@ func (s *Sanitizer) trackAlias(c *Call, host Address, alias span) {
 
 func (s *Sanitizer) unlock(c *Call) hsabind.Status {
 	host, who := c.address(0), s.ownerOf(c)
-	if who == ownerOffload && s.returnPin(host) {
+	if who == ownerOffload && s.takeBackPin(host) {
 		return hsabind.Success
 	}
 	var finding *report.Report
@@ -86,7 +100,7 @@ func (s *Sanitizer) unlock(c *Call) hsabind.Status {
 		}
 	}
 	s.forgetStaged(host)
-	target := s.lastLock(host, who == ownerProgram || c.Outer != nil && s.nameOf(c.Outer) == "hipHostUnregister")
+	target := s.lastLock(host, who == ownerProgram || s.within(c, "hipHostUnregister"))
 	if target == nil {
 		s.mu.Unlock()
 		s.Emit(finding)

@@ -29,6 +29,8 @@ type pin struct {
 	kind  pinKind
 	alias Address // the device's address for its start, if known
 	by    trace
+
+	borrowers int // copies that were given our alias, and whose calls have not ended
 }
 
 // lock is one of the runtime's registrations, which repeated pins of a range share.
@@ -39,10 +41,10 @@ type lock struct {
 
 type pins struct {
 	list    []*pin // by start, and then by age
-	locks   map[Address][]lock
-	staged  map[Address]span // a runtime's own pins: alias to host range; kept for transfer_stats
-	lent    map[Address]int  // lock calls that pin_mlocked has answered itself
 	longest uint64
+	locks   map[Address][]lock
+	staged  map[Address]span // the pins that are not the program's, by alias; kept for transfer_stats
+	mlocked mlockedPins
 }
 
 // overlapping lists the pins that share a byte with r.
@@ -54,6 +56,24 @@ func (all *pins) overlapping(r span) (found []*pin) {
 		}
 	}
 	return found
+}
+
+// at returns the newest pin of a kind that starts at an address, or nil.
+func (all *pins) at(start Address, kind pinKind) *pin {
+	for _, p := range all.overlapping(spanOf(start, 1)) {
+		if p.start == start && p.kind == kind {
+			return p
+		}
+	}
+	return nil
+}
+
+// reach returns where the pinned memory from an address on ends, across pins that adjoin.
+func (all *pins) reach(a Address) Address {
+	for found := all.overlapping(spanOf(a, 1)); found != nil; found = all.overlapping(spanOf(a, 1)) {
+		a = found[0].end
+	}
+	return a
 }
 
 // addPin needs mu, as do the other functions that change the list.
@@ -71,13 +91,11 @@ func (s *Sanitizer) dropPins(which func(*pin) bool) {
 
 // dropPinAt drops the newest pin of a kind that starts at an address, and returns it.
 func (s *Sanitizer) dropPinAt(start Address, kind pinKind) *pin {
-	for _, p := range s.pins.overlapping(spanOf(start, 1)) {
-		if p.start == start && p.kind == kind {
-			s.dropPins(func(other *pin) bool { return other == p })
-			return p
-		}
+	p := s.pins.at(start, kind)
+	if p != nil {
+		s.dropPins(func(other *pin) bool { return other == p })
 	}
-	return nil
+	return p
 }
 
 // publishPins tells free and munmap, which must not enter Go for nothing, which ranges matter.
@@ -122,7 +140,7 @@ func (s *Sanitizer) checkPinned(c *Call, r span, direction report.Direction) *re
 			longest = p
 		}
 	}
-	if longest == nil {
+	if longest == nil || !viaHIP && s.pins.reach(r.start) >= r.end {
 		return nil
 	}
 	finding := reportAt(c, report.HeapBufferOverflow, longest.end)
@@ -131,19 +149,20 @@ func (s *Sanitizer) checkPinned(c *Call, r span, direction report.Direction) *re
 	return finding
 }
 
+// hipHostRegister keeps only the first pin at an address, as HIP does: one call unregisters it.
 func (s *Sanitizer) hipHostRegister(c *Call) hsabind.HIPError {
 	r := spanOf(c.address(0), c.size(1))
 	s.unpinMlocked(r)
 	result := s.forwardHIP(c)
-	if result == hsabind.HIPSuccess && r.size() > 0 {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.addPin(&pin{span: r, kind: pinHIP, by: s.traceOf(c)})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if result == hsabind.HIPSuccess && r.size() > 0 && s.heap.live(r.start) == nil && s.pins.at(r.start, pinHIP) == nil {
+		s.addPin(&pin{span: r, kind: pinHIP, alias: Address(c.Scratch[scratchAlias]), by: s.traceOf(c)})
 	}
 	return result
 }
 
-// hipHostUnregister, like hipFree, accepts a pointer into the range.
+// hipHostUnregister, like hipFree, accepts any pointer into the range, by either of its addresses.
 func (s *Sanitizer) hipHostUnregister(c *Call) hsabind.HIPError {
 	result := s.forwardHIP(c)
 	if result != hsabind.HIPSuccess {
@@ -151,42 +170,11 @@ func (s *Sanitizer) hipHostUnregister(c *Call) hsabind.HIPError {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, p := range s.pins.overlapping(spanOf(c.address(0), 1)) {
-		if p.kind == pinHIP {
+	for _, p := range slices.Backward(s.pins.list) {
+		if p.kind == pinHIP && (p.has(c.address(0)) || spanOf(p.alias, p.size()).has(c.address(0))) {
 			s.dropPinAt(p.start, pinHIP)
 			break
 		}
 	}
 	return result
-}
-
-// The ways in which host memory is given up, as release.c numbers them.
-const (
-	releaseFree = iota
-	releaseRealloc
-	releaseMunmap
-	releaseMunlock
-)
-
-// hostRelease hears of host memory that is about to be given up while some of it is pinned.
-func (s *Sanitizer) hostRelease(c *Call) {
-	r, how := span{c.address(0), c.address(1)}, c.Args[2]
-	s.unpinMlocked(r)
-	if how == releaseMunlock {
-		return
-	}
-	s.mu.Lock()
-	found := s.pins.overlapping(r)
-	if len(found) == 0 {
-		s.mu.Unlock()
-		return
-	}
-	finding := reportAt(c, report.FreeWhilePinned, r.start)
-	finding.Detail = [...]string{releaseFree: "free", releaseRealloc: "realloc", releaseMunmap: "munmap"}[how]
-	finding.Regions = []report.Region{s.describePin(found[0], max(r.start, found[0].start))}
-	finding.Hints = []string{"Unpin it first, with hipHostUnregister or hsa_amd_memory_unlock. " +
-		"The GPU still uses these pages, which the next allocation may be given."}
-	s.dropPins(func(p *pin) bool { return slices.Contains(found, p) })
-	s.mu.Unlock()
-	s.Emit(finding)
 }

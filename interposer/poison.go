@@ -23,14 +23,29 @@ func (h *heap) poisonRedzones(c *chunk) {
 	h.epoch.Add(1)
 }
 
-func (h *heap) poisonFreed(c *chunk) {
+// markedFreed is the part of a freed range that the shadow says so of.
+func (h *heap) markedFreed(r span) span {
 	most := uint64(freedPoisonUnread)
 	if h.shadowIsRead {
 		most = freedPoisonRead
 	}
-	start := c.user.start &^ (shadow.Granule - 1)
-	c.poisonedFreed = roundUp(spanOf(c.user.start, min(c.user.size(), most)).end, shadow.Granule)
-	h.poison(span{start, c.poisonedFreed}, shadow.HeapFreed)
+	return span{r.start &^ (shadow.Granule - 1), roundUp(spanOf(r.start, min(r.size(), most)).end, shadow.Granule)}
+}
+
+func (h *heap) poisonFreed(c *chunk) {
+	marked := h.markedFreed(c.user)
+	c.poisonedFreed = marked.end
+	h.poison(marked, shadow.HeapFreed)
+}
+
+// shadowMapping allows a mapping in a reservation, and forbids the unmapped page on either side.
+func (h *heap) shadowMapping(r span) {
+	h.clearShadow(r)
+	for _, page := range []span{{r.start - pageSize, r.start}, spanOf(r.end, pageSize)} {
+		if h.subPoolAt(page.start) == h.subPoolAt(r.start) && h.pieceAt(page.start) == nil {
+			h.poison(page, shadow.HeapRedzone)
+		}
+	}
 }
 
 // unpoison clears all that was written for a chunk, as must happen before its pages are given up.
@@ -39,7 +54,7 @@ func (h *heap) unpoison(c *chunk) {
 	if c.state == stateFreeing {
 		return // that was done, and the pages may have a new owner
 	}
-	if h.shadowIsRead && c.family != familyReservation {
+	if h.shadowIsRead || c.family == familyReservation {
 		h.clearShadow(c.user) // instrumented code may have poisoned parts of it
 	}
 	h.clearShadow(span{c.block.start, max(c.user.start, c.poisonedFreed)})

@@ -19,9 +19,7 @@ func (h *heap) admit(c *chunk) {
 	h.quarantine.bytes += h.quarantine.charge(c)
 	h.enlist(c, listQuarantined)
 	h.poisonRedzones(c)
-	if c.family != familyReservation {
-		h.poisonFreed(c)
-	}
+	h.poisonFreed(c)
 }
 
 func (h *heap) oldestQuarantined() *chunk { return h.get(h.lists[listQuarantined].first) }

@@ -115,7 +115,7 @@ func (s *Sanitizer) interceptPackets(c *Call) {
 }
 
 func (s *Sanitizer) trackDispatch(c *Call, q *queue, packet *hsabind.Packet) {
-	d := &dispatch{gpu: q.gpu, workgroup: packet.Workgroup}
+	d := &dispatch{gpu: q.gpu, workgroup: packet.Workgroup, grid: packet.Grid}
 	if q.stepper.running() {
 		packet.Header |= hsabind.PacketBarrierBit
 	}

@@ -53,7 +53,7 @@ type owner uint8
 const (
 	ownerProgram owner = iota
 	ownerHIP
-	ownerOffload // an OpenMP or OpenCL runtime
+	ownerOffload // an OpenMP, OpenCL or network runtime
 	ownerHSA
 )
 
@@ -63,6 +63,7 @@ func ownerOfModule(path string) owner {
 	for prefix, who := range map[string]owner{
 		"libamdhip64": ownerHIP, "libhsa-runtime64": ownerHSA, "libhsasan": ownerHSA,
 		"libomptarget": ownerOffload, "libgomp": ownerOffload, "libamdocl": ownerOffload,
+		"libuct": ownerOffload, "libfabric": ownerOffload,
 	} {
 		if strings.HasPrefix(name, prefix) {
 			return who

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hsasan/hsasan/interposer/report"
 	"github.com/hsasan/hsasan/interposer/symbolize"
 	"github.com/hsasan/hsasan/shadow"
 )
@@ -19,7 +20,7 @@ const (
 	hostMlocked
 	hostPageable
 	hostKinds
-	notHost = hostKinds
+	hostStaging = hostKinds // a runtime's buffer, which it copies other memory through
 )
 
 type transferTotals struct {
@@ -37,8 +38,11 @@ func (t *transferTotals) add(other transferTotals) {
 func (t *transferTotals) slowBytes() uint64 { return t.bytes[hostMlocked] + t.bytes[hostPageable] }
 
 type transferStats struct {
-	byStack    map[shadow.StackID]*transferTotals
-	pinsByCopy uint64 // pins that a runtime took for itself
+	byStack  map[shadow.StackID]*transferTotals
+	pinnings uint64 // by a runtime, for its own copies
+	stagings uint64
+	// handedOut says which of an offload runtime's allocation stacks gave the buffer to the program.
+	handedOut map[shadow.StackID]bool
 }
 
 // noteStaged remembers the host memory behind an alias that is not the program's. The caller holds mu.
@@ -56,19 +60,21 @@ func (s *Sanitizer) forgetStaged(host Address) {
 	maps.DeleteFunc(s.pins.staged, func(_ Address, r span) bool { return r.start == host })
 }
 
-// classify needs mu.
+// onDevice needs mu, as does classify.
+func (s *Sanitizer) onDevice(a Address) bool {
+	if c := s.heap.live(a); c != nil {
+		return c.place != placeHost
+	}
+	object, _ := s.code.around(a)
+	return object != nil
+}
+
 func (s *Sanitizer) classify(r span) hostKind {
 	if c := s.heap.live(r.start); c != nil {
-		switch {
-		case c.place != placeHost:
-			return notHost
-		case c.owner == ownerOffload:
-			return hostPageable // a staging buffer, which the runtime copies through
+		if c.owner == ownerProgram || c.owner == ownerOffload && s.transfers.isHandedOut(c.allocated.stack, &s.heap) {
+			return hostPinned
 		}
-		return hostPinned
-	}
-	if object, _ := s.code.around(r.start); object != nil {
-		return notHost
+		return hostStaging
 	}
 	for alias, host := range s.pins.staged {
 		if spanOf(alias, host.size()).has(r.start) {
@@ -76,38 +82,88 @@ func (s *Sanitizer) classify(r span) hostKind {
 			break
 		}
 	}
-	if slices.ContainsFunc(s.pins.overlapping(r), func(p *pin) bool { return p.covers(r) }) {
+	switch {
+	case slices.ContainsFunc(s.pins.overlapping(r), func(p *pin) bool { return p.covers(r) }):
 		return hostPinned
-	}
-	if _, end, mlocked := s.Mlocked(r.start); mlocked && r.end <= end {
+	case isMlocked(r):
 		return hostMlocked
 	}
 	return hostPageable
 }
 
-// countTransfer counts a copy between host and device.
+func (t *transferStats) isHandedOut(stack shadow.StackID, h *heap) bool {
+	if _, known := t.handedOut[stack]; !known {
+		if t.handedOut == nil {
+			t.handedOut = map[shadow.StackID]bool{}
+		}
+		t.handedOut[stack] = slices.ContainsFunc(symbolize.Host(h.stacks.Get(stack)), func(f report.Frame) bool {
+			return f.Function == "llvm_omp_target_alloc_host" || f.Function == "llvm_omp_target_alloc_shared"
+		})
+	}
+	return t.handedOut[stack]
+}
+
+// A HIP copy leaves its host range in these words of Scratch, for the HSA calls inside it.
+const scratchHostStart, scratchHostEnd = 1, 2
+
+// countedSide is the unpinned host memory of the HIP copy that a call is part of, if any.
+func countedSide(c *Call) span {
+	if c.Outer == nil {
+		return span{}
+	}
+	return span{Address(c.Outer.Scratch[scratchHostStart]), Address(c.Outer.Scratch[scratchHostEnd])}
+}
+
+// countTransfer counts a copy if it is between host and device.
 func (s *Sanitizer) countTransfer(c *Call, t transfer) {
 	if !s.options.TransferStats || t.to.empty() || t.from.empty() {
 		return
 	}
-	if s.hooks[c.Hook].Library() == LibraryHSA && s.ownerOf(c) == ownerHIP {
-		return // HIP's own set-up, or a copy that was counted at its entry point
+	switch {
+	case s.isOnDevice(t.to.start):
+		s.countHostSide(c, t.from)
+	case s.isOnDevice(t.from.start):
+		s.countHostSide(c, t.to)
+	}
+}
+
+// countHostSide counts a copy whose other side is on a device.
+func (s *Sanitizer) countHostSide(c *Call, host box) {
+	if !s.options.TransferStats || host.empty() {
+		return
+	}
+	byHIP := s.hooks[c.Hook].Library() == LibraryHSA && s.ownerOf(c) == ownerHIP
+	if byHIP && countedSide(c).size() == 0 {
+		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	to, from := s.classify(t.to.hull()), s.classify(t.from.hull())
-	if (to == notHost) == (from == notHost) {
+	if s.onDevice(host.start) {
 		return
 	}
-	if s.transfers.byStack == nil {
-		s.transfers.byStack = map[shadow.StackID]*transferTotals{}
+	stats, kind := &s.transfers, s.classify(host.hull())
+	switch {
+	case kind == hostStaging:
+		stats.stagings++
+		kind = hostPageable // where the data came from is hidden
+	case kind != hostPinned && s.nameOf(c) == "hsa_memory_copy":
+		stats.pinnings++ // inside the runtime, where no hook sees it
+	}
+	if byHIP {
+		return // its bytes were counted at the HIP function
+	}
+	if kind != hostPinned {
+		c.Scratch[scratchHostStart], c.Scratch[scratchHostEnd] = uintptr(host.start), uintptr(host.hull().end)
+	}
+	if stats.byStack == nil {
+		stats.byStack = map[shadow.StackID]*transferTotals{}
 	}
 	stack := s.launchTrace(c).stack
-	if s.transfers.byStack[stack] == nil {
-		s.transfers.byStack[stack] = &transferTotals{}
+	if stats.byStack[stack] == nil {
+		stats.byStack[stack] = &transferTotals{}
 	}
-	s.transfers.byStack[stack].bytes[min(to, from)] += t.to.bytes()
-	s.transfers.byStack[stack].copies++
+	stats.byStack[stack].bytes[kind] += host.bytes()
+	stats.byStack[stack].copies++
 }
 
 func (s *Sanitizer) printTransferStats() {
@@ -137,10 +193,15 @@ func (s *Sanitizer) printTransferStats() {
 		row(site, bySite[site])
 	}
 	row("total", &total)
-	fmt.Fprintf(&text, "The runtimes pinned host memory for a copy %d time(s), not counting inside hsa_memory_copy.", s.transfers.pinsByCopy)
+	fmt.Fprintf(&text, "For their copies the runtimes pinned memory %d time(s), and used a staging buffer %d time(s).",
+		s.transfers.pinnings, s.transfers.stagings)
 	if total.bytes[hostMlocked] > 0 {
 		text.WriteString("\nMlocked memory (omp_atk_pinned, mlock) is unknown to the GPU runtime, which stages or pins it " +
-			"again for every copy. Register it with hipHostRegister or hsa_amd_memory_lock, or try pin_mlocked=1.")
+			"again for every copy. Register it with hipHostRegister or hsa_amd_memory_lock")
+		if !s.options.PinMlocked {
+			text.WriteString(", or try pin_mlocked=1")
+		}
+		text.WriteString(".")
 	}
 	if total.bytes[hostPageable] > 0 {
 		text.WriteString("\nPageable memory is staged or pinned for every copy. Allocate buffers that are " +

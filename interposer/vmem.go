@@ -2,6 +2,7 @@ package interposer
 
 import (
 	"github.com/hsasan/hsasan/hsabind"
+	"github.com/hsasan/hsasan/shadow"
 )
 
 // A reservation is passed on as it was asked for, so its address and alignment are the runtime's.
@@ -52,7 +53,10 @@ func (s *Sanitizer) vmemMap(c *Call) hsabind.Status {
 	if status == hsabind.Success {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.heap.addPiece(spanOf(c.address(0), c.size(1)), s.traceOf(c))
+		mapping := spanOf(c.address(0), c.size(1))
+		if s.heap.addPiece(mapping, s.traceOf(c)) {
+			s.heap.shadowMapping(mapping)
+		}
 	}
 	return status
 }
@@ -78,6 +82,7 @@ func (s *Sanitizer) vmemUnmap(c *Call) hsabind.Status {
 	defer s.mu.Unlock()
 	if p := s.heap.pieceAt(mapping.start); p != nil {
 		s.heap.freePiece(p, s.traceOf(c), 0)
+		s.heap.poison(s.heap.markedFreed(p.span), shadow.HeapFreed)
 	}
 	return status
 }

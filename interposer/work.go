@@ -25,6 +25,7 @@ type dispatch struct {
 	gpu       place
 	ordered   bool // it waits for the packets before it
 	workgroup [3]uint16
+	grid      [3]uint32
 
 	// pointers are its pointer arguments, and then the words of other arguments that point into a chunk.
 	pointers []Address

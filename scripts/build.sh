@@ -14,6 +14,8 @@ checksum=$(cat cbridge/defer.ld cbridge/exports.map | cksum | tr ' ' -)
 # The linker runs in a temporary directory, so it needs absolute paths.
 linker="-T \"$root/cbridge/defer.ld\" -Xlinker \"--version-script=$root/cbridge/exports.map\""
 linker="$linker -Wl,-z,nodelete -Wl,-Bsymbolic-functions -Wl,-soname,libhsasan.so -Wl,--wrap=sigaction"
+# Our own malloc may be the program's, such as a static ASan's, so our own free must be too.
+linker="$linker -Wl,--export-dynamic-symbol=free -Wl,--export-dynamic-symbol=realloc"
 
 CGO_ENABLED=1 go build -trimpath -buildvcs=false -buildmode=c-shared -o "$out/libhsasan.so" \
 	-ldflags "-X main.linkerInputs=$checksum -extldflags '$linker'" \

@@ -44,7 +44,7 @@ select_group() {
 		optional="$optional clang-15 clang-19 clang-tools-19 lld-19 llvm-19 libomp-19-dev libclang-rt-19-dev"
 		optional="$optional gcc-12 gcc-12-offload-amdgcn libgomp-plugin-amdgcn1 libdrm-dev pkg-config"
 		optional="$optional cmake make openmpi-bin libopenmpi-dev python3 python3-pytest git"
-		prefixes="$prefixes rocm-6.3.3 device-libs"
+		prefixes="$prefixes rocm-6.3.3 device-libs libgomp"
 		;;
 	lint)
 		required="$required shellcheck"
@@ -133,6 +133,7 @@ install_prefixes() {
 			[ -n "${HSASAN_TEST_DEVICE_LIBS:-}" ] ||
 				conda_prefix device-libs lib/amdgcn/bitcode/ockl.bc --no-deps rocm-device-libs=6.4.3
 			;;
+		libgomp) conda_prefix libgomp lib/libgomp.so --no-deps libgomp=15.2.0 ;;
 		lint) conda_prefix lint bin/golangci-lint golangci-lint=2.12.2 actionlint=1.7.12 ;;
 		esac
 	done

@@ -2,7 +2,7 @@ package report
 
 import "github.com/hsasan/hsasan/interposer/report/record"
 
-// Amend follows a report that the program's own AddressSanitizer has printed. The text adds
+// Amend accompanies a report that the program's own AddressSanitizer prints. The text adds
 // only what that one could not know, which is the regions; the files get the whole report.
 func (s *Sink) Amend(r *Report) {
 	s.mu.Lock()
@@ -12,7 +12,7 @@ func (s *Sink) Amend(r *Report) {
 		s.check(s.files.write([]record.Record{s.recorder.report(r.identity(s.recorder.root), r)}))
 	}
 	text := s.printer()
-	text.WriteString(s.console.noticeText("the address in the report above is a GPU runtime's:"))
+	text.WriteString(s.console.noticeText("the address in AddressSanitizer's report is a GPU runtime's:"))
 	for _, region := range r.Regions {
 		text.region(region)
 	}

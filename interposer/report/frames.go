@@ -19,7 +19,7 @@ var (
 		"/asanrtl/src/", "/DeviceRTL/", "/libgomp/", "/compiler-rt/lib/", "/libsanitizer/",
 	}
 	runtimeFunctions = []string{
-		"__ockl_", "__ocml_", "__kmpc_", "__asan", "__sanitizer", "__interceptor_", "__libc_", "__amd_rocclr_",
+		"__ockl_", "__ocml_", "__kmpc_", "__asan", "__sanitizer", "__interceptor_", "___interceptor_", "operator delete", "__libc_", "__amd_rocclr_",
 		"hsasan_pool_",
 		"hipError_t hip", // the header's templates, such as hipMalloc<T>, in a build without -g
 	}
