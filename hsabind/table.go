@@ -53,7 +53,6 @@ func SignalUpdates() []string {
 func amdSlots(since56 bool) map[string]int {
 	const inserted, firstInserted, firstAppended = 2, 16, 53
 	slots := map[string]int{
-		"hsa_amd_signal_wait_any":                  9,
 		"hsa_amd_memory_pool_allocate":             13,
 		"hsa_amd_memory_pool_free":                 14,
 		"hsa_amd_memory_async_copy":                15,

@@ -45,8 +45,8 @@ func (k *canaries) forgetRuntime() {
 }
 
 // canaryZones are the redzones that hold the canary.
-func (c *chunk) canaryZones() [2]span {
-	return [2]span{{c.asRequested().end, c.block.end}, {c.block.start, c.user.start}}
+func (c *chunk) canaryZones() [3]span {
+	return [3]span{{c.asRequested().end, c.block.end}, {c.block.start, c.user.start}, c.trap}
 }
 
 // wantCanary puts a new chunk in line for a canary, and reports whether it
@@ -298,11 +298,14 @@ func (s *Sanitizer) describeDamage(c *chunk, damage span, launches []launch) *re
 	}
 	c.canary = canaryNone
 	region := s.describeChunk(c, damage.start)
-	region.Freed = nil
 	r := &report.Report{
-		Kind: report.HeapBufferOverflow, Address: region.Address, Detail: "redzone overwritten", Regions: []report.Region{region},
+		Kind: report.HeapUseAfterFree, Address: region.Address, Detail: "freed memory overwritten",
 		Access: &report.Access{Direction: report.Write, Address: region.Address, Size: damage.size()},
 	}
+	if !c.trap.has(damage.start) {
+		r.Kind, r.Detail, region.Freed = report.HeapBufferOverflow, "redzone overwritten", nil
+	}
+	r.Regions = []report.Region{region}
 	for _, d := range s.work.started() {
 		if slices.ContainsFunc(d.pointers, c.block.has) {
 			launches = addLaunch(launches, d.launch)

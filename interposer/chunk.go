@@ -64,9 +64,11 @@ type chunk struct {
 	state    chunkState
 	owner    owner
 	divided  bool // it has sub-pools
+	exported bool // another process may be using it
 
 	poisonedFreed Address // the end of the part that is marked freed in the shadow
 	canary        canaryPhase
+	trap          span // a part of a cached chunk that holds the canary too
 	verified      tick // when the canary was last seen whole
 
 	list           listID

@@ -37,25 +37,38 @@ func (s *Sanitizer) hipAllocate(c *Call, f family, size uint64) hsabind.HIPError
 	if result != hsabind.HIPSuccess || size == 0 || c.result(0) == 0 {
 		return result
 	}
+	if ref, armNow := s.claimResult(c, f, size); armNow {
+		s.armCanaries(ref)
+	}
+	return result
+}
+
+func (s *Sanitizer) claimResult(c *Call, f family, size uint64) (ref chunkRef, armNow bool) {
+	const mostRounding = 64 << 10
 	pointer := c.result(0)
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	target := s.heap.live(pointer)
+	if target != nil && target.state == stateCached {
+		s.mu.Unlock()
+		s.canaries.mu.Lock() // a trap may be being set in it, or verified
+		defer s.canaries.mu.Unlock()
+		s.mu.Lock()
+		target = s.heap.live(pointer)
+	}
 	if target == nil && f == familyHIPManaged && pointer%pageSize == 0 {
 		// Where the driver can migrate pages, HIP maps managed memory itself.
 		user := spanOf(pointer, size)
 		target = s.heap.insert(chunk{block: user.pages(), user: user, family: f, place: placeHost})
 	}
 	if target == nil || target.user.start != pointer || !target.family.allocated() {
-		s.mu.Unlock()
-		return result
+		return ref, false
+	}
+	if !target.family.fromHIP() && target.requested > add(size, mostRounding) {
+		return ref, false // HIP may be dividing it among several calls
 	}
 	s.claim(c, target, f, min(size, target.requested))
-	ref, armNow := target.ref(), s.wantCanary(target)
-	s.mu.Unlock()
-	if armNow {
-		s.armCanaries(ref)
-	}
-	return result
+	return target.ref(), s.wantCanary(target)
 }
 
 // claim gives a chunk, which may come out of HIP's cache, its new owner and size. The caller holds mu.
@@ -76,7 +89,7 @@ func (s *Sanitizer) claim(c *Call, target *chunk, f family, size uint64) {
 	if cached {
 		s.work.noteBacklogs(s.heap.clock)
 		target.born = s.heap.tick()
-		target.reused = target.born
+		target.reused, target.trap = target.born, span{}
 	}
 	target.state, target.family, target.owner = stateLive, f, ownerProgram
 	target.allocated, target.allocator, target.freed = s.traceOf(c), c.Hook, trace{}

@@ -50,6 +50,7 @@ func (s *Sanitizer) ipcCreate(c *Call) hsabind.Status {
 		return s.forwardHSA(c)
 	}
 	fits := pointer == target.user.start && (length == target.requested || length == roundUp(target.requested, pageSize))
+	target.exported = true
 	base, block, inSlab := s.realBase(target), target.block, target.slab != 0
 	if fits && target.family == familyImport {
 		block = span{base, target.user.end}
@@ -80,7 +81,7 @@ func (s *Sanitizer) ipcCreate(c *Call) hsabind.Status {
 }
 
 // ipcAttach tracks an import. Its only known size is the caller's length, and its pages are
-// another process's, so it has a redzone only in the rest of its last page and never a canary.
+// another process's, so its redzone never holds a canary.
 func (s *Sanitizer) ipcAttach(c *Call) hsabind.Status {
 	if c.Args[0] == 0 || c.Args[4] == 0 {
 		return s.forwardHSA(c)
@@ -107,10 +108,14 @@ func (s *Sanitizer) ipcAttach(c *Call) hsabind.Status {
 	if offset == 0 && (length == 0 || !isMapped(user.end-1) || rt.PointerInfo(user.end-1).AgentBase != base) {
 		return status
 	}
+	block := user.pages()
+	if next := rt.PointerInfo(block.end); next.AgentBase != 0 && next.AgentBase <= base {
+		block.end += pageSize // the mapping goes on, into the exporter's padding or its other buffers
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.heap.insert(chunk{
-		block: user.pages(), user: user, family: familyImport, place: rt.placeOf(info.Owner),
+		block: block, user: user, family: familyImport, place: rt.placeOf(info.Owner),
 		allocated: s.traceOf(c), allocator: c.Hook,
 	})
 	return status

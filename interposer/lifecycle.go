@@ -3,6 +3,7 @@ package interposer
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hsasan/hsasan/hsabind"
 )
@@ -130,7 +131,12 @@ func (s *Sanitizer) shutDown(c *Call) hsabind.Status {
 }
 
 // exiting runs before the destructors of the runtimes.
-func (s *Sanitizer) exiting(c *Call) { s.lastChecks(c) }
+// Kernels that the program did not wait for get a while to show their bugs.
+func (s *Sanitizer) exiting(c *Call) {
+	const patience = 2 * time.Second
+	s.await(patience, func() bool { return len(s.work.started()) == 0 })
+	s.lastChecks(c)
+}
 
 // exited runs after every destructor, so what is still allocated has leaked.
 func (s *Sanitizer) exited(*Call) {

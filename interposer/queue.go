@@ -149,6 +149,9 @@ func (s *Sanitizer) trackDispatch(c *Call, q *queue, packet *hsabind.Packet) {
 	if unarmed {
 		s.armCanaries(s.unarmed()...)
 	}
+	if !s.ExactKernels {
+		s.trapStalePointers(d)
+	}
 	if d.kernel != nil && d.kernel.object.Instrumented {
 		s.proxyHostcalls(d.kernel, packet.Kernarg)
 	}

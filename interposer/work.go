@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/hsasan/hsasan/hsabind"
 	"github.com/hsasan/hsasan/interposer/report"
@@ -90,6 +91,18 @@ func (s *Sanitizer) idle() bool {
 	s.retireAll()
 	return !slices.ContainsFunc(s.work.queues, func(q *queue) bool { return len(q.pending) > 0 || q.backlogged() }) &&
 		!s.launchesDeferred
+}
+
+// await polls a condition, under mu, for a limited time.
+func (s *Sanitizer) await(limit time.Duration, condition func() bool) bool {
+	for deadline := time.Now().Add(limit); ; pause(100 * time.Microsecond) {
+		s.mu.Lock()
+		met := condition()
+		s.mu.Unlock()
+		if met || time.Now().After(deadline) {
+			return met
+		}
+	}
 }
 
 func (w *work) unfinished() iter.Seq[*dispatch] {

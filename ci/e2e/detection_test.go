@@ -32,6 +32,7 @@ func TestDetectionTable(t *testing.T) {
 		{"managed_over", "writes past managed memory"},
 		{"read_freed", "reads a freed buffer"},
 		{"write_reallocated", "writes a freed buffer after its size was allocated again"},
+		{"async_freed_write", "writes a buffer after `hipFreeAsync`"},
 		{"async_freed", "reads a buffer after `hipFreeAsync`"},
 		{"pool_over", "writes past a piece of a pool that uses `hsasan.h`"},
 		{"wild", "writes through a wild pointer"},

@@ -57,7 +57,9 @@ func TestExactKernelChecks(t *testing.T) {
 			planted("pool_freed", afterFree, noSummary|freed, "sub-allocation"))
 		checkGoingOn(t, program,
 			planted("pool_over", overflow, noSummary, "0 bytes after 400-byte region"),
-			planted("null", wild, noSummary, "null pointer"))
+			planted("null", wild, noSummary, "null pointer"),
+			planted("import_over", overflow, noSummary, "0 bytes after 4096-byte region", "attached through IPC"))
+		program.Run(t, "not_waited_for", "bug").Report(overflow)
 	})
 }
 
@@ -90,6 +92,7 @@ func TestCanaries(t *testing.T) {
 			planted("struct_over", overflow, noSummary, "write_view("),
 			planted("indirect_over", overflow, noSummary, "write_through(", "in hipFree"),
 			planted("one_of_three", overflow, noSummary, "before(", "write_at(", "after(", "check_every_kernel=1"),
+			planted("async_freed_write", "heap-use-after-free", noSummary|freed, "write_at("),
 			planted("free_in_kernel", "free-while-in-use", launched))
 		program.Run(t, "widened,harmless,async_over,async_freed,indirect_over_at_exit").Clean()
 		program.Run(t, "indirect_over_at_exit", "bug").Prints("finished").Report(overflow).Says("write_through(")

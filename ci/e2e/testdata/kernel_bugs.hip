@@ -213,6 +213,32 @@ CASE(async_freed)
     finish();
 }
 
+CASE(async_freed_write)
+{
+    hipStream_t stream = new_stream();
+    int *p = stream_ordered(100, stream);
+    write_one(p, 0, stream);
+    OK(hipFreeAsync(p, stream)); // @async_freed_write_freed
+    if (bug)
+        write_one(p, 0, stream);
+    else
+        idle<<<1, 1, 0, stream>>>(p), write_one(stream_ordered(100, stream), 0, stream);
+    finish();
+}
+
+CASE(not_waited_for) { write_one(ints(), 99 + bug); }
+
+// Both buffers are whole pages, so the importer's redzone is the exporter's.
+CASE(import_over)
+{
+    hsa_amd_ipc_memory_t handle;
+    void *import;
+    start_hsa();
+    OK(hsa_amd_ipc_memory_create(on_device(4096), 4096, &handle));
+    OK(hsa_amd_ipc_memory_attach(&handle, 4096, 1, &gpu, &import));
+    read_one((int *)import, 1023 + bug), finish();
+}
+
 static int *pool_piece(size_t offset)
 {
     char *pool = ints<char>(4096);
