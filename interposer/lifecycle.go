@@ -143,6 +143,9 @@ func (s *Sanitizer) exited(*Call) {
 	if s.options.TransferStats {
 		s.printTransferStats()
 	}
+	if s.options.Verbosity > 0 && s.DriverCalls != nil {
+		s.sink.Notice("the runtime made %d driver calls", s.DriverCalls())
+	}
 	s.reporting.Lock()
 	defer s.reporting.Unlock()
 	if s.options.DetectLeaks && s.sink.Leaks(s.describeLeaks()) {

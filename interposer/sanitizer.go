@@ -31,6 +31,8 @@ type Process struct {
 	Doorbell func()                                           // work has been submitted
 	Exit     func(status int)                                 // without running exit handlers
 	Abort    func()
+
+	DriverCalls func() uint64 // nil unless the device counts them
 }
 
 // Sanitizer is the state of one process's checks.

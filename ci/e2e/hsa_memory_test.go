@@ -91,3 +91,12 @@ func TestHundredThousandBuffers(t *testing.T) {
 		program.Run(t, "many", "bug").Report("heap-buffer-overflow").Summary("many")
 	})
 }
+
+func TestExportsCheckWithoutTheAPITable(t *testing.T) {
+	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		const notice = "did not load hsasan as a tool"
+		program := rt.BuildFixture(t, harness.Fixture{Sources: []string{"hsa_memory.c", "no_tools.c"}}).Env("HSA_DISABLE_FRAGMENT_ALLOCATOR=1")
+		program.Run(t, "nested_init,pointer_info,after_shut_down,double_free").Exits(0).NoReport().Says(notice)
+		program.Run(t, "shut_down,start,double_free", "bug").Says(notice).Report("double-free").Summary("double_free")
+	})
+}
