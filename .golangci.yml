@@ -25,6 +25,8 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
+    misspell:
+      ignore-rules: [rela] # ELF's relocations with addends
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -18,9 +18,10 @@ import (
 // differ, or a kernel that copies one redzone over another would go unnoticed.
 type canaryPhase uint8
 
+const canaryNone canaryPhase = 0
+
 const (
-	canaryNone   canaryPhase = 0
-	canaryPeriod             = 13
+	canaryPeriod = 13
 	// Bytes from here on make small negative floats, which adding to or scaling changes.
 	canaryFirstByte = 0xb1
 )

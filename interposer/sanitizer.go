@@ -99,7 +99,7 @@ func (s *Sanitizer) Handle(c *Call) {
 	c.Result = hook.handle(s, c)
 }
 
-// Contain, deferred, turns a panic into a message that says whose failure it is.
+// Contain is deferred, and turns a panic into a message that says whose failure it is.
 func (s *Sanitizer) Contain(activity string) {
 	r := recover()
 	if r == nil {
