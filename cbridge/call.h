@@ -6,6 +6,10 @@
 
 enum { HSASAN_MAX_WORDS = 16, HSASAN_MAX_HOOKS = 256, HSASAN_TOUCH_SLOTS = 4096, HSASAN_MAX_WATCHED = 1 << 16 };
 
+struct hsasan_range {
+    uintptr_t start, end;
+};
+
 /* One intercepted call, on the stack of the thread that made it. */
 struct hsasan_call {
     uintptr_t args[HSASAN_MAX_WORDS];
@@ -14,11 +18,8 @@ struct hsasan_call {
     uintptr_t result;
     struct hsasan_call *outer;
     uintptr_t *pcs;
-    uint32_t frames, hook, thread, padding;
-};
-
-struct hsasan_range {
-    uintptr_t start, end;
+    uint32_t frames, hook, thread, held;
+    struct hsasan_range hold;
 };
 
 struct hsasan_shared {
@@ -38,6 +39,8 @@ extern struct hsasan_shared hsasan_shared;
 void hsasan_publish_entries(void);
 /* Hands a call that did not come through an entry point to Go. False when Go cannot be entered. */
 bool hsasan_raise(uint32_t hook, uintptr_t caller, const uintptr_t args[4], uintptr_t *result);
+/* Swaps a mapping for one that allows nothing, if the call under way asked for that in place of its munmap. */
+bool hsasan_hold_instead(void *start, size_t size);
 /* Makes the calls nested in a runtime function count as that function's. */
 extern HSASAN_THREAD_LOCAL struct hsasan_call *hsasan_outer;
 

@@ -8,6 +8,9 @@
 
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "_cgo_export.h"
 
@@ -66,6 +69,7 @@ _Static_assert((int)HOOK_COUNT <= (int)HSASAN_MAX_HOOKS, "raise HSASAN_MAX_HOOKS
 
 struct hsasan_shared hsasan_shared;
 HSASAN_THREAD_LOCAL struct hsasan_call *hsasan_outer;
+static HSASAN_THREAD_LOCAL struct hsasan_call *innermost;
 
 /* Returned in rax and rdx. */
 struct route {
@@ -148,7 +152,10 @@ static bool handle(struct hsasan_call *call, uintptr_t caller)
         take_stack(call, pcs, caller);
     if (hook->library == LIBRARY_HIP)
         hsasan_outer = call;
+    struct hsasan_call *enclosing = innermost;
+    innermost = call;
     goHandle(call);
+    innermost = enclosing;
     hsasan_outer = call->outer;
     hsasan_leave();
     return true;
@@ -160,6 +167,17 @@ bool hsasan_raise(uint32_t hook, uintptr_t caller, const uintptr_t args[4], uint
     bool handled = handle(&call, caller);
     *result = call.result;
     return handled;
+}
+
+/* One step, where unmapping and mapping again would let another thread get the addresses in between. */
+bool hsasan_hold_instead(void *start, size_t size)
+{
+    const long flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+    struct hsasan_call *call = innermost;
+    if (!call || call->held || !size || call->hold.start != (uintptr_t)start || call->hold.end != (uintptr_t)start + size)
+        return false;
+    call->held = syscall(SYS_mmap, start, size, (long)PROT_NONE, flags, -1L, 0L) == (long)start;
+    return call->held;
 }
 
 /* Counts the host's changes to a signal, whose value proves nothing about a copy or kernel after one. */

@@ -126,6 +126,8 @@ static void unmapping(const char *start, size_t size, enum hsasan_release how, c
 HSASAN_EXPORT int munmap(void *start, size_t size)
 {
     unmapping(start, size, HSASAN_RELEASE_MUNMAP, __builtin_return_address(0));
+    if (hsasan_hold_instead(start, size))
+        return 0;
     return next_munmap ? next_munmap(start, size) : (int)syscall(SYS_munmap, start, size);
 }
 

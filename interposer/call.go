@@ -28,7 +28,10 @@ type Call struct {
 	Frames  uint32
 	Hook    HookID
 	Thread  report.ThreadID
-	_       uint32
+
+	// If the runtime unmaps exactly Hold during the call, C holds those addresses instead and sets Held.
+	Held uint32
+	Hold [2]Address
 }
 
 func (c *Call) address(i int) Address { return Address(c.Args[i]) }

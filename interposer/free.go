@@ -41,7 +41,7 @@ func (s *Sanitizer) free(c *Call, by family) hsabind.Status {
 		finding = s.misfree(c, target, pointer)
 	}
 	armed := target.list == listArmed
-	s.beginRelease(target, s.traceOf(c))
+	s.beginRelease(c, target)
 	ref, block, slab := target.ref(), target.block, target.slab
 	s.mu.Unlock()
 	if finding != nil && s.ownerOf(c) != ownerHIP {
@@ -58,7 +58,7 @@ func (s *Sanitizer) free(c *Call, by family) hsabind.Status {
 		c.Args[0] = uintptr(block.start)
 		status = s.forwardHSA(c)
 	}
-	s.finishRelease(ref, block, slab != 0, status == hsabind.Success)
+	s.finishRelease(c, ref, status == hsabind.Success)
 	if slab != 0 {
 		s.freeEmptySlabs()
 	}

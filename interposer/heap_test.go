@@ -29,8 +29,9 @@ func modelHeap(t *testing.T, size int, quarantineBytes uint64) *Sanitizer {
 
 func (s *Sanitizer) modelFree(c *chunk) {
 	s.slabs.byID[1].unused = make([]Address, 2) // never full, never empty
-	s.beginRelease(c, trace{known: true})
-	s.finishRelease(c.ref(), c.block, true, true)
+	var call Call
+	s.beginRelease(&call, c)
+	s.finishRelease(&call, c.ref(), true)
 }
 
 type modelChunk struct {
@@ -88,11 +89,13 @@ func blockBytes(chunks []*modelChunk) (sum uint64) {
 
 func TestChunksCostNoGoHeap(t *testing.T) {
 	s := modelHeap(t, 1<<20, 0)
+	s.options.MallocContextSize = 30
 	pcs := []uintptr{1, 2, 3}
+	call := &Call{PCs: &pcs[0], Frames: 3}
 	require.Zero(t, testing.AllocsPerRun(1000, func() {
-		c := s.heap.insert(chunk{block: span{pageSize, 2 * pageSize}, user: spanOf(pageSize, 100), allocated: trace{stack: s.heap.stacks.Put(pcs)}})
-		s.beginRelease(c, c.allocated)
-		s.finishRelease(c.ref(), c.block, false, true)
+		c := s.heap.insert(chunk{block: span{pageSize, 2 * pageSize}, user: spanOf(pageSize, 100), allocated: s.traceOf(call)})
+		s.beginRelease(call, c)
+		s.finishRelease(call, c.ref(), true)
 	}))
 }
 

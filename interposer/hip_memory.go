@@ -131,8 +131,8 @@ func (s *Sanitizer) hipFree(c *Call, by family) hsabind.HIPError {
 	unmapped := s.beginUnmapping(c, ref)
 	result := s.forwardHIP(c)
 	switch {
-	case unmapped != span{}:
-		s.finishRelease(ref, unmapped, false, result == hsabind.HIPSuccess)
+	case unmapped:
+		s.finishRelease(c, ref, result == hsabind.HIPSuccess)
 	case result == hsabind.HIPSuccess:
 		s.markCached(c, ref)
 	case result == hsabind.HIPErrorInvalidValue && finding == nil:
@@ -142,16 +142,16 @@ func (s *Sanitizer) hipFree(c *Call, by family) hsabind.HIPError {
 	return result
 }
 
-// beginUnmapping starts the release of a chunk that HIP will unmap with no HSA call, and returns its block.
-func (s *Sanitizer) beginUnmapping(c *Call, ref chunkRef) span {
+// beginUnmapping starts the release of a chunk that HIP will unmap with no HSA call, if it is one.
+func (s *Sanitizer) beginUnmapping(c *Call, ref chunkRef) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	target := s.heap.find(ref)
 	if target == nil || target.pool != 0 || target.state != stateLive {
-		return span{}
+		return false
 	}
-	s.beginRelease(target, s.traceOf(c))
-	return target.block
+	s.beginRelease(c, target)
+	return true
 }
 
 // markCached ends a buffer that HIP has kept. Kernels that were launched before may still use it.

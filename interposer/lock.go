@@ -109,12 +109,12 @@ func (s *Sanitizer) unlock(c *Call) hsabind.Status {
 	if who == ownerProgram {
 		finding = s.freeInUse(c, target.user)
 	}
-	s.beginRelease(target, s.traceOf(c))
-	ref, block := target.ref(), target.block
+	s.beginRelease(c, target)
+	ref := target.ref()
 	s.mu.Unlock()
 	s.Emit(finding)
 	status := s.forwardHSA(c)
-	s.finishRelease(ref, block, false, status == hsabind.Success)
+	s.finishRelease(c, ref, status == hsabind.Success)
 	return status
 }
 

@@ -48,9 +48,12 @@ func (s *Sanitizer) drainQuarantine() {
 }
 
 // beginRelease takes a chunk out of use before the runtime frees it. The caller holds mu.
-func (s *Sanitizer) beginRelease(c *chunk, by trace) {
+func (s *Sanitizer) beginRelease(by *Call, c *chunk) {
 	if c.state == stateLive {
-		c.freed, c.freedAt = by, s.heap.tick()
+		c.freed, c.freedAt = s.traceOf(by), s.heap.tick()
+	}
+	if c.slab == 0 && s.heap.quarantine.maxBytes > 0 {
+		by.Hold = [2]Address{c.block.start, c.block.end}
 	}
 	s.heap.unpoison(c)
 	if c.family != familyReservation {
@@ -60,8 +63,10 @@ func (s *Sanitizer) beginRelease(c *chunk, by trace) {
 }
 
 // finishRelease quarantines a chunk that the runtime has freed, or revives one that it has not.
-func (s *Sanitizer) finishRelease(ref chunkRef, block span, inSlab, freed bool) {
-	held := freed && !inSlab && s.heap.quarantine.maxBytes > 0 && holdAddresses(block)
+func (s *Sanitizer) finishRelease(by *Call, ref chunkRef, freed bool) {
+	block := span{by.Hold[0], by.Hold[1]}
+	held := by.Held != 0 || freed && block.size() > 0 && holdAddresses(block)
+	by.Hold = [2]Address{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch c := s.heap.find(ref); {
@@ -69,10 +74,10 @@ func (s *Sanitizer) finishRelease(ref chunkRef, block span, inSlab, freed bool) 
 		if held {
 			releaseAddresses(block)
 		}
-	case !freed:
+	case !freed && !held:
 		c.state, c.freed = stateLive, trace{}
 		s.heap.poisonRedzones(c)
-	case held || inSlab:
+	case held || c.slab != 0:
 		s.heap.dropSubPools(c, c.block)
 		s.heap.admit(c)
 		for s.heap.quarantineOverfull() {
