@@ -70,9 +70,9 @@ func TestQuarantineIsBounded(t *testing.T) {
 			return n
 		}
 		require.Equal(t, 1000, held("quarantine_size_mb=256", 1000))
-		require.InDelta(t, 256, held("quarantine_size_mb=1", 1000), 20, "a 64-byte buffer costs a page")
-		require.Less(t, held("quarantine_size_mb=0", 1000), 20)
-		require.Less(t, held("quarantine_size_mb=256", 12000), 9000, "each costs a mapping")
+		require.Equal(t, 256, held("quarantine_size_mb=1", 1000), "a 64-byte buffer costs a page")
+		require.Zero(t, held("quarantine_size_mb=0", 1000))
+		require.InDelta(t, 8192, held("quarantine_size_mb=256", 9000), 1, "each costs a mapping")
 	})
 }
 

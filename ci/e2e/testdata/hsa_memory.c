@@ -209,7 +209,7 @@ static int held_among(char **pointers, int count)
 {
     int held = 0;
     for (int i = 0; i < count; i++)
-        held += msync(pointers[i], 4096, MS_ASYNC) == 0;
+        held += shadow_of(pointers[i]) == 0xfd && msync(pointers[i], 4096, MS_ASYNC) == 0;
     return held;
 }
 
