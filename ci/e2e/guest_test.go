@@ -61,16 +61,7 @@ func TestGuestChildIsToldThatItIsUnchecked(t *testing.T) {
 
 func TestGuestWithThreads(t *testing.T) {
 	t.Parallel()
-	runGuestCases(t, "process.c", "many_threads", "small_stack", "coroutine", "changes_group", "cancels_threads")
-}
-
-func TestGuestWhoseMainThreadEndsFirst(t *testing.T) {
-	t.Parallel()
-	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
-		program := guest(t, rt, "process.c")
-		program.Run(t, "main_thread_exits").Clean().Prints("worked")
-		program.Env(guestBug).Run(t, "main_thread_exits").Report("heap-buffer-overflow")
-	})
+	runGuestCases(t, "process.c", "many_threads", "small_stack", "coroutine", "changes_group", "cancels_threads", "main_thread_exits")
 }
 
 func TestGuestWithSignals(t *testing.T) {

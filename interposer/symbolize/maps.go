@@ -24,7 +24,7 @@ func (m *mapping) link() string { return fmt.Sprintf("/proc/self/map_files/%x-%x
 
 // readMappings asks the kernel, not the loader, whose lock the reporting thread may be waiting for.
 func readMappings() []mapping {
-	file, err := os.Open("/proc/self/maps")
+	file, err := os.Open("/proc/thread-self/maps") // /proc/self is empty once the main thread has exited
 	if err != nil {
 		return nil
 	}

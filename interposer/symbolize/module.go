@@ -76,8 +76,8 @@ func (mod *module) frames(m *mapping, address uint64) report.Stack {
 
 // openDeleted tries the names that the kernel keeps for a file that has lost its own.
 func openDeleted(m *mapping) *elfFile {
-	descriptors, _ := filepath.Glob("/proc/self/fd/*")
-	for _, link := range append([]string{m.link(), "/proc/self/exe"}, descriptors...) {
+	descriptors, _ := filepath.Glob("/proc/thread-self/fd/*")
+	for _, link := range append([]string{m.link(), "/proc/thread-self/exe"}, descriptors...) {
 		if target, _ := os.Readlink(link); target == m.path {
 			if file := openELF(link); file != nil {
 				return file
