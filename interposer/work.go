@@ -7,16 +7,7 @@ import (
 	"time"
 
 	"github.com/hsasan/hsasan/hsabind"
-	"github.com/hsasan/hsasan/interposer/report"
-	"github.com/hsasan/hsasan/interposer/symbolize"
 )
-
-// launch is what a report says of a kernel.
-type launch struct {
-	kernel *kernel // nil if it is in no code object that we know
-	by     trace
-	at     tick
-}
 
 // dispatch is a kernel that has been submitted.
 type dispatch struct {
@@ -55,11 +46,6 @@ type work struct {
 	launches   uint64
 	stamped    map[uint64]*dispatch  // for the kernel checker to pick up
 	touched    map[chunkRef][]launch // the finished kernels given each buffer since its canary was verified
-}
-
-// launchTrace is traceOf without the limit on frames, for a stack that is a report's main one.
-func (s *Sanitizer) launchTrace(c *Call) trace {
-	return trace{s.heap.stacks.Put(c.pcs()), c.Thread, true}
 }
 
 func (s *Sanitizer) addCopy(added pendingCopy) {
@@ -133,70 +119,6 @@ func (w *work) started() []*dispatch {
 		}
 	}
 	return started
-}
-
-// launchedSince lists the recent launches from a given time on, oldest first.
-func (w *work) launchedSince(since tick) []launch {
-	var launches []launch
-	for i := w.launches - min(w.launches, recentLaunches); i < w.launches; i++ {
-		if l := w.recent[i%recentLaunches]; l.at >= since {
-			launches = addLaunch(launches, l)
-		}
-	}
-	return launches
-}
-
-// addLaunch keeps the last few distinct launches.
-func addLaunch(launches []launch, added launch) []launch {
-	const most = 16
-	launches = slices.DeleteFunc(launches, func(l launch) bool { return l.kernel == added.kernel && l.by == added.by })
-	return append(slices.Delete(launches, 0, max(0, len(launches)+1-most)), added)
-}
-
-// describeLaunch drops the frames between our handler and the runtime function that the program called.
-func (s *Sanitizer) describeLaunch(l launch) report.Kernel {
-	described := report.Kernel{Name: "(unknown kernel)", Launch: s.describeTrace(l.by)}
-	if l.kernel != nil {
-		described.Name = symbolize.Demangle(l.kernel.name)
-	}
-	if t := described.Launch; t != nil {
-		for len(t.Stack) > 1 && ownerOfModule(t.Stack[0].Module) != ownerProgram && ownerOfModule(t.Stack[1].Module) != ownerProgram {
-			t.Stack = t.Stack[1:]
-		}
-	}
-	return described
-}
-
-func (s *Sanitizer) describeCopy(c pendingCopy) report.Kernel {
-	return report.Kernel{Name: s.hooks[c.hook].Name, Launch: s.describeTrace(c.by)}
-}
-
-// freeInUse describes the release of a range that unfinished work provably uses. The caller holds mu.
-func (s *Sanitizer) freeInUse(c *Call, r span) *report.Report {
-	var users []report.Kernel
-	for d := range s.work.unfinished() {
-		if len(users) < recentLaunches && slices.ContainsFunc(d.pointers[:d.declared], r.has) && d.running() {
-			users = append(users, s.describeLaunch(d.launch))
-		}
-	}
-	whole := line(r.start, r.size())
-	for _, pending := range s.work.copies {
-		_, _, writes := overlap(pending.to, whole)
-		_, _, reads := overlap(pending.from, whole)
-		if len(users) < recentLaunches && (writes || reads) && pending.running() {
-			users = append(users, s.describeCopy(pending))
-		}
-	}
-	if users == nil {
-		return nil
-	}
-	finding := reportAt(c, report.FreeWhileInUse, c.address(0))
-	finding.Suspects, finding.SuspectsTitle = users, "unfinished work that uses it"
-	if target := s.heap.at(r.start); target != nil {
-		finding.Regions = s.describeAround(target, r.start)
-	}
-	finding.Hints = []string{"Wait for the completion signal before " + s.nameOf(c) + "."}
-	return finding
 }
 
 // blitsMayBeHeld reports whether a copy of ours could end up behind one that waits for the program.

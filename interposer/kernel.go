@@ -1,0 +1,60 @@
+package interposer
+
+import "github.com/hsasan/hsasan/hsabind/codeobject"
+
+// kernel is an entry point that has been launched.
+type kernel struct {
+	*codeobject.Kernel
+	object    *codeObject
+	name      string
+	arguments *argumentLayout
+}
+
+// argumentLayout gives offsets into the kernarg segment.
+type argumentLayout struct {
+	pointers []Address
+	words    []Address // of other arguments, which may be structs that hold pointers
+	hostcall []Address
+}
+
+func (all codeObjects) kernelAt(descriptor Address) *kernel {
+	object, _ := all.around(descriptor)
+	if object == nil {
+		return nil
+	}
+	k := object.kernels[descriptor]
+	if k == nil {
+		if found := object.KernelAt(codeobject.Address(descriptor - object.delta)); found != nil {
+			k = &kernel{Kernel: found, object: object, name: found.Name}
+			object.kernels[descriptor] = k
+		}
+	}
+	return k
+}
+
+// layout is worked out at the first launch, under mu.
+func (k *kernel) layout() *argumentLayout {
+	const word, mostWords = 8, 512
+	if k.arguments != nil {
+		return k.arguments
+	}
+	k.arguments = &argumentLayout{}
+	arguments, _ := k.Arguments()
+	if len(arguments) == 0 {
+		arguments = []codeobject.Argument{{Size: k.KernargSize, Kind: codeobject.ByValue}}
+	}
+	for _, argument := range arguments {
+		offset := Address(argument.Offset)
+		switch argument.Kind {
+		case codeobject.GlobalBuffer:
+			k.arguments.pointers = append(k.arguments.pointers, offset)
+		case codeobject.HiddenHostcallBuffer:
+			k.arguments.hostcall = append(k.arguments.hostcall, offset)
+		case codeobject.ByValue:
+			for at := roundUp(offset, word); at+word <= offset+Address(min(argument.Size, mostWords*word)); at += word {
+				k.arguments.words = append(k.arguments.words, at)
+			}
+		}
+	}
+	return k.arguments
+}
