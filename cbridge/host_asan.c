@@ -3,18 +3,18 @@
 #include "zz_hooks.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 
 enum { ACCESS_IS_WRITE = 1, ALREADY_PRINTED = 2 }; /* as in interposer/host_asan.go */
-enum { RUNTIMES = 3 };
 
 static void *functions[HSASAN_ASAN_FUNCTIONS];
 static void *libc_pthread_create;
-static struct hsasan_image runtimes[RUNTIMES];
 
-/* The shared runtime otherwise refuses to come second in the library list. */
-HSASAN_EXPORT const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
+/* The shared runtime otherwise refuses to come second in the library list. And GCC 12's misreads
+ * a thread-local block of a library that HIP loads, if it starts 16 bytes into a page, and crashes. */
+HSASAN_EXPORT const char *__asan_default_options(void) { return "verify_asan_link_order=0:intercept_tls_get_addr=0"; }
 
 uintptr_t hsasan_host_asan(enum hsasan_asan_function function) { return (uintptr_t)functions[function]; }
 
@@ -72,6 +72,25 @@ static bool replace_empty(unsigned char *function, void (*by)(void))
     return true;
 }
 
+#ifdef DLFO_STRUCT_HAS_EH_DBASE /* glibc 2.35 has the one lookup that takes no lock */
+#pragma weak _dl_find_object
+
+static bool is_in_runtime(uintptr_t pc)
+{
+    static const char runtimes[][16] = {"/libhsa-runtime", "/libhsakmt", "/libamdhip64", "/libamd_comgr"};
+    struct dl_find_object found;
+    if (!_dl_find_object || _dl_find_object((void *)pc, &found) != 0)
+        return false;
+    const char *path = found.dlfo_link_map->l_name;
+    for (size_t i = 0; *path && i < sizeof runtimes / sizeof *runtimes; i++)
+        if (strstr(path, runtimes[i]))
+            return true;
+    return false;
+}
+#else
+static bool is_in_runtime(uintptr_t pc) { return false; }
+#endif
+
 /* The runtimes never free some of their objects, and keep the only pointers
  * to others in GPU memory. Neither is a leak that the program could mend. */
 static void on_malloc(const void *block, size_t size)
@@ -80,11 +99,8 @@ static void on_malloc(const void *block, size_t size)
     size_t (*stack_of)(const void *, uintptr_t *, size_t, int *) = functions[HSASAN_ASAN_ALLOC_STACK];
     uintptr_t pcs[2];
     int thread;
-    if (size > quickly_found || stack_of(block, pcs, 2, &thread) != 2)
-        return;
-    for (int i = 0; i < RUNTIMES; i++)
-        if (runtimes[i].start <= pcs[1] && pcs[1] < runtimes[i].end)
-            ((void (*)(const void *))functions[HSASAN_ASAN_IGNORE_OBJECT])(block);
+    if (size <= quickly_found && stack_of(block, pcs, 2, &thread) == 2 && is_in_runtime(pcs[1]))
+        ((void (*)(const void *))functions[HSASAN_ASAN_IGNORE_OBJECT])(block);
 }
 
 /* ASan's delete, and a static runtime's free, never reach our free. */
@@ -98,9 +114,6 @@ static void on_free(const void *block)
 
 static void install_hooks(void)
 {
-    static const char exports[RUNTIMES][16] = {"hsa_init", "hsaKmtOpenKFD", "hipInit"};
-    for (int i = 0; i < RUNTIMES; i++)
-        runtimes[i] = hsasan_image_at(hsasan_peek_real(exports[i], NULL));
     if (!replace_empty(functions[HSASAN_ASAN_ON_ERROR], before_report))
         ((void (*)(void (*)(const char *)))functions[HSASAN_ASAN_SET_CALLBACK])(after_report);
     ((int (*)(void *, void *))functions[HSASAN_ASAN_INSTALL_HOOKS])(on_malloc, on_free);
@@ -109,6 +122,8 @@ static void install_hooks(void)
 void hsasan_find_host_asan(void)
 {
     static const char names[HSASAN_ASAN_FUNCTIONS][48] = {
+        [HSASAN_ASAN_DISABLE_LEAK_CHECK] = "__lsan_disable",
+        [HSASAN_ASAN_ENABLE_LEAK_CHECK] = "__lsan_enable",
         [HSASAN_ASAN_LOCATE_ADDRESS] = "__asan_locate_address",
         [HSASAN_ASAN_ALLOC_STACK] = "__asan_get_alloc_stack",
         [HSASAN_ASAN_FREE_STACK] = "__asan_get_free_stack",
@@ -122,8 +137,6 @@ void hsasan_find_host_asan(void)
         [HSASAN_ASAN_SIZE] = "__sanitizer_get_allocated_size",
         [HSASAN_ASAN_IGNORE_OBJECT] = "__lsan_ignore_object",
         [HSASAN_ASAN_OWNS] = "__sanitizer_get_ownership",
-        [HSASAN_ASAN_DISABLE_LEAK_CHECK] = "__lsan_disable",
-        [HSASAN_ASAN_ENABLE_LEAK_CHECK] = "__lsan_enable",
     };
     static bool hooked;
     for (int i = 0; i < HSASAN_ASAN_FUNCTIONS; i++)

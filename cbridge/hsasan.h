@@ -96,6 +96,8 @@ enum hsasan_shadow hsasan_reserve_shadow(void);
 
 /* Returns a function of the program's AddressSanitizer runtime, by its place in this list. */
 enum hsasan_asan_function {
+    HSASAN_ASAN_DISABLE_LEAK_CHECK, /* a LeakSanitizer by itself has only these two */
+    HSASAN_ASAN_ENABLE_LEAK_CHECK,
     HSASAN_ASAN_LOCATE_ADDRESS,
     HSASAN_ASAN_ALLOC_STACK,
     HSASAN_ASAN_FREE_STACK,
@@ -109,8 +111,6 @@ enum hsasan_asan_function {
     HSASAN_ASAN_SIZE,
     HSASAN_ASAN_IGNORE_OBJECT,
     HSASAN_ASAN_OWNS,
-    HSASAN_ASAN_DISABLE_LEAK_CHECK,
-    HSASAN_ASAN_ENABLE_LEAK_CHECK,
     HSASAN_ASAN_FUNCTIONS
 };
 void hsasan_find_host_asan(void);

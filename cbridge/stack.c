@@ -13,7 +13,8 @@ static int (*unwind)(void **, int) = backtrace;
  * also defines _Unwind_*, which must remain libgcc's. The first call of either loads libraries. */
 void hsasan_load_unwinder(void)
 {
-    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL), *pc;
+    /* The LeakSanitizer of GCC 12 crashes when libunwind's thread-local block starts 16 bytes into a page. */
+    void *library = hsasan_host_asan(HSASAN_ASAN_OWNS) ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL), *pc;
     int (*fast)(void **, int) = library ? dlsym(library, "unw_backtrace") : NULL;
     if (fast)
         unwind = fast;

@@ -132,9 +132,9 @@ bool hsasan_start(void)
     starting_here = true;
     const char *why = obstacle();
     if (!why) {
+        hsasan_find_host_asan();
         hsasan_load_unwinder();
         hsasan_prepare_signals();
-        hsasan_find_host_asan();
     }
     pthread_mutex_lock(&lock);
     if (current() == IDLE) {

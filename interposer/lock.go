@@ -95,6 +95,7 @@ func (s *Sanitizer) unlock(c *Call) hsabind.Status {
 	var finding *report.Report
 	s.mu.Lock()
 	if who == ownerProgram {
+		host = s.pins.hostOf(host)
 		if p := s.dropPinAt(host, pinHSA); p != nil && p.alias == host && s.pins.overlapping(p.span) == nil {
 			finding = s.freeInUse(c, p.span)
 		}

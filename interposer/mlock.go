@@ -1,7 +1,6 @@
 package interposer
 
 import (
-	"errors"
 	"slices"
 	"unsafe"
 
@@ -23,10 +22,10 @@ type mlockedPins struct {
 // cannot know that libc has unmapped them, and that something else is there now.
 func isMlocked(r span) bool {
 	locked := func(a Address) bool {
-		page := hsabind.SliceAt[byte](a&^(pageSize-1), pageSize)
-		return errors.Is(unix.Msync(page, unix.MS_ASYNC|unix.MS_INVALIDATE), unix.EBUSY)
+		_, _, errno := unix.RawSyscall(unix.SYS_MSYNC, uintptr(a&^(pageSize-1)), pageSize, unix.MS_ASYNC|unix.MS_INVALIDATE)
+		return errno == unix.EBUSY
 	}
-	return r.start >= pageSize && locked(r.start) && locked(r.end-1)
+	return locked(r.start) && locked(r.end-1)
 }
 
 // mlockedAround joins the mlock calls that together cover r. It is empty if they do not.

@@ -68,6 +68,16 @@ func (all *pins) at(start Address, kind pinKind) *pin {
 	return nil
 }
 
+// hostOf returns the host address for what a program unlocks. The runtime takes the device address too.
+func (all *pins) hostOf(a Address) Address {
+	if all.at(a, pinHSA) == nil {
+		if i := slices.IndexFunc(all.list, func(p *pin) bool { return p.kind == pinHSA && p.alias == a }); i >= 0 {
+			return all.list[i].start
+		}
+	}
+	return a
+}
+
 // reach returns where the pinned memory from an address on ends, across pins that adjoin.
 func (all *pins) reach(a Address) Address {
 	for found := all.overlapping(spanOf(a, 1)); found != nil; found = all.overlapping(spanOf(a, 1)) {

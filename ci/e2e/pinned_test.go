@@ -42,7 +42,7 @@ func TestPinnedWithHSA(t *testing.T) {
 			program.Run(t, "host_addresses").Clean()
 		}
 		checkPlanted(t, program, append(bugs, planted("unlock_in_use", "free-while-in-use", launched))...)
-		program.Run(t, "neighbours,same_start,pinned_again,pageable_copy,refused_munmap,shut_down_unpins").Clean()
+		program.Run(t, "neighbours,unlock_by_alias,same_start,pinned_again,pageable_copy,refused_munmap,shut_down_unpins").Clean()
 
 		program.Run(t, "leak", "bug").Clean()
 		program.Options("detect_leaks=1").Run(t, "leak,repeated,same_start").Clean()
@@ -80,6 +80,6 @@ func TestPinnedWithHIP(t *testing.T) {
 // With XNACK, HIP 5.2.3 itself aborts on this.
 func TestRegisteringTwiceIsOnePin(t *testing.T) {
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
-		rt.Build(t, "pinned_hip.hip", keepFrames).Run(t, "repeated").Clean()
+		rt.Build(t, "pinned_hip.hip", keepFrames).Options("mock_gpus=2").Run(t, "repeated,kernel_past_pin,overlapping").Clean()
 	})
 }

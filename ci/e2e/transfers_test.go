@@ -90,3 +90,19 @@ func TestPinMlockedLetsGo(t *testing.T) {
 		program.Options("pin_mlocked=1").Run(t, cases).Clean().Prints("finished")
 	})
 }
+
+func TestPinMlockedServesOpenMPOffload(t *testing.T) {
+	const bytes, copies = 2 << 20, 10
+	harness.MockOnly(t)
+	for name, fixture := range offloadFixtures(t) {
+		t.Run(name, func(t *testing.T) {
+			fixture.Sources = []string{"transfers_offload.c"}
+			program := harness.Default().BuildFixture(t, fixture).Options("transfer_stats=1")
+			before := program.Run(t).Exits(0).NoReport()
+			requireRow(t, before, before.Location("update"), 0, copies*bytes, 0, copies)
+			after := program.Options("pin_mlocked=1").Run(t).Exits(0).NoReport()
+			requireRow(t, after, after.Location("update"), copies*bytes, 0, 0, copies)
+			require.GreaterOrEqual(t, extraSteps(t, before)-extraSteps(t, after), copies)
+		})
+	}
+}

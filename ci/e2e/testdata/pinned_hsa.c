@@ -181,6 +181,14 @@ CASE(same_start)
     free(p);
 }
 
+CASE(unlock_by_alias)
+{
+    char *p = malloc(SIZE);
+    unlock(lock(p, SIZE));
+    CHECK(info_of(p).type == HSA_EXT_POINTER_TYPE_UNKNOWN);
+    free(p);
+}
+
 CASE(pinned_again)
 {
     char *p = malloc(2 * PAGE);

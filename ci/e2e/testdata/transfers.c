@@ -4,7 +4,6 @@
 
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
-#include <malloc.h>
 #include <omp.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -115,14 +114,13 @@ CASE(released)
 /* free gives the pages back to the kernel, and malloc may get new ones at the same address. */
 CASE(freed_without_munlock)
 {
-    mallopt(M_MMAP_THRESHOLD, LARGE / 4);
     for (int used = 0; used < 2; used++) {
-        char *p = malloc(LARGE / 2);
-        OK(mlock(p, LARGE / 2));
+        char *p = malloc(64 * MiB);
+        OK(mlock(p, SMALL));
         if (used)
             round_trip(p, SMALL);
         free(p);
-        p = malloc(LARGE / 2);
+        p = malloc(64 * MiB);
         round_trip(p, SMALL);
         CHECK(!is_pinned(p));
         free(p);
