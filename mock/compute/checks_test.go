@@ -30,7 +30,7 @@ func forEachBuild(t *testing.T, file string, cases map[string]func(r rig)) {
 		{Compiler: kt.Clang19, Arch: isa.GFX942, Flags: "-O2"},
 		{Compiler: kt.Clang19, Arch: isa.GFX906, Flags: "-O0"},
 	}
-	if testing.Short() {
+	if kt.Brief() {
 		builds = builds[:1]
 	}
 	for _, build := range builds {

@@ -36,7 +36,7 @@ func TestDifferential(t *testing.T) {
 	seeds, err := strconv.Atoi(os.Getenv("HSASAN_TEST_SEEDS"))
 	switch {
 	case err == nil:
-	case testing.Short():
+	case kt.Brief():
 		seeds = 1
 	default:
 		seeds = len(differentialBuilds) / buildsPerSeed

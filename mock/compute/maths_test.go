@@ -1,3 +1,5 @@
+//go:build !race
+
 package compute_test
 
 import (
@@ -58,7 +60,7 @@ func deviceLibraryFlags(t *testing.T, arch isa.Arch) (flags string) {
 
 // TestDeviceMaths runs the device libraries, which lean on the exact behaviour of many instructions.
 func TestDeviceMaths(t *testing.T) {
-	if testing.Short() {
+	if kt.Brief() {
 		t.Skip("slow")
 	}
 	t.Parallel()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,7 +19,8 @@ import (
 )
 
 // A probe kernel fills its registers, LDS and scratch from a probeState, runs one
-// instruction and writes them all back. It does so twice, to meet warm caches.
+// instruction and writes them all back. It does so twice, from two states: translated
+// code hands an instruction back until an access in bounds has warmed its cache.
 type probeState struct {
 	V       [8]alu.Lanes // v[8:15]
 	LDS     [8]alu.Lanes
@@ -35,7 +37,10 @@ const (
 type probe struct{ before, after []byte }
 
 func newProbe(t *testing.T, arch isa.Arch) probe {
-	before := []string{"s_load_dwordx4 s[8:11], s[4:5], 0", "s_load_dwordx8 s[16:23], s[8:9], 0x1800", "v_lshlrev_b32 v1, 2, v0"}
+	before := []string{
+		"s_load_dwordx4 s[8:11], s[4:5], 0", fmt.Sprintf("s_mul_i32 s7, s6, %d", unsafe.Sizeof(probeState{})), "s_add_u32 s8, s8, s7", "s_addc_u32 s9, s9, 0",
+		"s_load_dwordx8 s[16:23], s[8:9], 0x1800", "v_lshlrev_b32 v1, 2, v0",
+	}
 	after := []string{"s_mov_b64 exec, -1"}
 	for row := range 8 {
 		before = append(before,
@@ -63,7 +68,7 @@ type probeRig struct {
 }
 
 func (p probe) load(d *kt.Device, arch isa.Arch, instruction []byte) probeRig {
-	r := probeRig{device: d, in: d.Allocate(8192), out: d.Allocate(8192), memory: d.Allocate(probeMemory)}
+	r := probeRig{device: d, in: d.Allocate(2 * 8192), out: d.Allocate(8192), memory: d.Allocate(probeMemory)}
 	// The buffer straddles a 4 GiB boundary, at the same address on every device.
 	d.Change(func() {
 		r.memory.Address, r.memory.Mapping.Start, r.memory.Mapping.End = probeAt, probeAt, probeAt+4096
@@ -81,8 +86,8 @@ type probeResult struct {
 	Violations []compute.Violation
 }
 
-func (r probeRig) run(t *testing.T, state *probeState, memory []byte) probeResult {
-	kt.View[probeState](r.in)[0] = *state
+func (r probeRig) run(t *testing.T, warmUp, state *probeState, memory []byte) probeResult {
+	copy(kt.View[probeState](r.in), []probeState{*warmUp, *state})
 	clear(r.memory.Bytes[:4096])
 	copy(r.memory.Bytes, memory)
 	require.NoError(t, r.device.Execute(r.dispatch))
@@ -128,8 +133,8 @@ func memoryInstructions() (lines []string) {
 // noNaN keeps an aligned float from being a NaN, whose payload is not specified.
 const noNaN = 0xbfffffff
 
-// randomState aims the lanes at the instruction's memory in a common pattern, now and then past an end.
-func randomState(random *rand.Rand, line string, access isa.Access) *probeState {
+// randomState aims the lanes at the instruction's memory in a common pattern, often at an end or just past it.
+func randomState(random *rand.Rand, line string, access isa.Access, inBounds bool) *probeState {
 	state := &probeState{}
 	for _, rows := range [][]alu.Lanes{state.V[:], state.LDS[:], state.Scratch[:]} {
 		for i := range len(rows) * alu.WaveSize {
@@ -149,16 +154,22 @@ func randomState(random *rand.Rand, line string, access isa.Access) *probeState 
 	pattern := random.IntN(5)
 	span := [...]int{64 * size, size, 16 * size, room / 2, 4 * size}[pattern]
 	first := [...]int{0, -size, room - span, room - span + size, size * random.IntN(max(room-span, size)/size)}[min(random.IntN(9), 4)]
-	if access.Direction != isa.Update && random.IntN(8) == 0 {
-		first++
+	switch {
+	case inBounds:
+		pattern, first = 1, 8
+	case access.Direction != isa.Update && random.IntN(2) == 0:
+		first += [...]int{-5, -4, -3, -1, 1, 3, 4, 5}[random.IntN(8)] // instructions add -4, 0 or 4
 	}
 	for lane := range alu.WaveSize {
 		address := start + uint64(first+size*[...]int{lane, 0, lane % 16, random.IntN(room / 2 / size), lane / 16}[pattern])
 		state.V[0][lane], state.V[1][lane] = uint32(address), uint32(address>>32)
 	}
+	if !inBounds && random.IntN(8) == 0 {
+		state.V[1][random.IntN(alu.WaveSize)]++ // wrong only in its high dword
+	}
 	base := probeAt - start&math.MaxUint32
 	if line[:2] == "s_" {
-		base = probeAt + uint64(4*random.IntN(5)-4)
+		base = probeAt + uint64(first&12-8)
 	}
 	exec := [...]uint64{math.MaxUint64, math.MaxUint64, random.Uint64(), math.MaxUint64 << random.IntN(64), 1<<random.IntN(64) - 1}[random.IntN(5)]
 	state.S = [8]uint32{uint32(base), uint32(base >> 32), uint32(first), uint32(first) * 64, 6: uint32(exec), uint32(exec >> 32)}
@@ -169,8 +180,8 @@ func randomState(random *rand.Rand, line string, access isa.Access) *probeState 
 func TestTranslatedAccessesMatchTheInterpreter(t *testing.T) {
 	t.Parallel()
 	const arch = isa.GFX90A
-	trials, lines, p := 30, memoryInstructions(), newProbe(t, arch)
-	if testing.Short() {
+	trials, lines, p := 50, memoryInstructions(), newProbe(t, arch)
+	if kt.Brief() {
 		trials = 2
 	}
 	random, memory := rand.New(rand.NewPCG(1, 1)), make([]byte, probeMemory)
@@ -187,11 +198,11 @@ func TestTranslatedAccessesMatchTheInterpreter(t *testing.T) {
 			rigs = append(rigs, p.load(kt.NewTunedDevice(t, tuning), arch, code))
 		}
 		for range trials {
-			state := randomState(random, lines[i], access)
-			want := rigs[0].run(t, state, memory)
+			warmUp, state := randomState(random, lines[i], access, true), randomState(random, lines[i], access, false)
+			want := rigs[0].run(t, warmUp, state, memory)
 			violations += len(want.Violations)
 			for _, r := range rigs[1:] {
-				got := r.run(t, state, memory)
+				got := r.run(t, warmUp, state, memory)
 				require.Equal(t, want.Violations, got.Violations, lines[i])
 				require.True(t, want.State == got.State && bytes.Equal(want.Memory, got.Memory), "%s at %#x, with %#x", lines[i], state.V[0], state.S)
 			}
@@ -208,7 +219,7 @@ func TestUncommonAccesses(t *testing.T) {
 	copy(state.LDS[0][:], []uint32{50, 60, 70, 80})
 	memory, p := []byte{1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0, 4, 0, 0, 0, 5}, newProbe(t, arch)
 	run := func(line string) *probeResult {
-		result := p.load(kt.NewDevice(t), arch, kt.Assemble(t, arch, line)[0]).run(t, state, memory)
+		result := p.load(kt.NewDevice(t), arch, kt.Assemble(t, arch, line)[0]).run(t, state, state, memory)
 		require.Empty(t, result.Violations)
 		return &result
 	}

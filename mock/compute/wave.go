@@ -55,7 +55,7 @@ func (w *wave) start(lanes int) {
 	g := w.group
 	w.position, w.state, w.calls, w.gwsTicket = position{g.entry, g.entry.start}, running, w.calls[:0], 0
 	w.Budget, w.Polls, w.slept = timeSlice, 0, false
-	w.Mode, w.HardwareID = g.kernel.mode(), uint32(w.number)|uint32(g.index%16)<<8 // the wave and its compute unit
+	w.Mode, w.HardwareID = g.kernel.mode(), uint32(w.number) // on compute unit 0
 	w.SetPair(isa.EXEC, 1<<lanes-1)
 	w.reserveScratch(g.scratchSize)
 	w.LDS = jit.Segment{Host: hostAddress(g.lds), Size: uint64(g.LDSSize)}

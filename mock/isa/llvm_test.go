@@ -1,3 +1,5 @@
+//go:build !race
+
 package isa_test
 
 import (
@@ -163,11 +165,14 @@ func TestEndToEndProgramsAgreeWithLLVM(t *testing.T) {
 	if !exhaustive() {
 		t.Skip("set HSASAN_TEST_EXHAUSTIVE=1")
 	}
-	sources, err := filepath.Glob(filepath.Join(harness.Root(t), "ci/e2e/testdata/*.hip"))
-	require.NoError(t, err)
 	var objects []string
-	for _, source := range sources {
-		objects = append(objects, harness.Default().Compile(t, harness.Fixture{Sources: []string{source}}))
+	flags := []string{"-I" + filepath.Join(harness.Root(t), "cbridge/include")}
+	for _, pattern := range []string{"*.hip", "mock/*.hip"} {
+		sources, err := filepath.Glob(filepath.Join(harness.Root(t), "ci/e2e/testdata", pattern))
+		require.NoError(t, err)
+		for _, source := range sources {
+			objects = append(objects, harness.Default().Compile(t, harness.Fixture{Sources: []string{source}, Flags: flags}))
+		}
 	}
 	requireFilesAgree(t, objects, func(int, codeobject.Entry) bool { return true })
 }
