@@ -45,19 +45,31 @@ type Violation struct {
 // code that was never loaded as a code object: ROCr's copy kernels, which were checked as copies.
 func (s *Sanitizer) CheckKernel(gpu int, packet Address) *KernelChecker {
 	p := hsabind.At[hsabind.Packet](packet)
+	d := s.dispatchOf(place(gpu), p)
+	if d == nil {
+		return nil
+	}
+	if d.at == 0 && d.kernel.object.Instrumented {
+		s.hostcalls.unlisted.Store(d)
+		s.proxyHostcalls(d.kernel, p.Kernarg)
+	}
+	return &KernelChecker{s, d}
+}
+
+func (s *Sanitizer) dispatchOf(gpu place, p *hsabind.Packet) *dispatch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if d := s.work.stamped[p.Reserved]; d != nil {
 		delete(s.work.stamped, p.Reserved)
-		return &KernelChecker{s, d}
+		return d
 	}
 	// Its queue is not intercepted, so we cannot tell what had been freed at the launch.
-	d := &dispatch{launch: launch{kernel: s.code.kernelAt(p.KernelObject)}, gpu: place(gpu)}
+	d := &dispatch{launch: launch{kernel: s.code.kernelAt(p.KernelObject)}, gpu: gpu, workgroup: p.Workgroup, grid: p.Grid}
 	if d.kernel == nil {
 		return nil
 	}
 	s.readArguments(d, p.Kernarg)
-	return &KernelChecker{s, d}
+	return d
 }
 
 // Extent returns the bytes around an address that the kernel may use, or false.

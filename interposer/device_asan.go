@@ -1,6 +1,7 @@
 package interposer
 
 import (
+	"cmp"
 	"math/bits"
 
 	"github.com/hsasan/hsasan/hsabind"
@@ -62,14 +63,15 @@ func (s *Sanitizer) describeDeviceReport(lanes uint64, payload *hsabind.Hostcall
 // dispatchRunning returns the kernel that an instruction is most likely running for.
 func (s *Sanitizer) dispatchRunning(pc Address) *dispatch {
 	var likely *dispatch
-	for _, d := range s.work.started() {
-		if d.kernel == nil || !d.kernel.object.pages.has(pc) {
+	for _, d := range append(s.work.started(), s.hostcalls.unlisted.Load()) {
+		if d == nil || d.kernel == nil || !d.kernel.object.pages.has(pc) {
 			continue
 		}
 		frames := s.deviceFrames(pc)
-		if likely == nil || frames[len(frames)-1].Function == s.describeLaunch(d.launch).Name {
-			likely = d
+		if frames[len(frames)-1].Function == s.describeLaunch(d.launch).Name {
+			return d
 		}
+		likely = cmp.Or(likely, d)
 	}
 	if likely == nil {
 		return &dispatch{asOf: now, workgroup: [3]uint16{1 << 15}}

@@ -30,7 +30,8 @@ type hostcallProxies struct {
 	exiting        atomic.Bool
 	callingRuntime sync.Mutex
 
-	reportedPage atomic.Uintptr // of the last report that was printed
+	reportedPage atomic.Uintptr           // of the last report that was printed
+	unlisted     atomic.Pointer[dispatch] // the last instrumented kernel on a queue that is not intercepted
 }
 
 // proxyHostcalls points an instrumented kernel at our buffer.

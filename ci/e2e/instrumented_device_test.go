@@ -66,6 +66,8 @@ func TestInstrumentedKernels(t *testing.T) {
 			require.Equal(t, 3*2+5, strings.Count(run.Stdout, "hello from"), run.String())
 		}
 
+		checkPlanted(t, program, planted("cooperative", "heap-buffer-overflow", 0, "in kernel number(int*)", "work-item (10,0,0)"))
+
 		program = program.Options("mock_checks=0")
 		require.Equal(t, 2, strings.Count(program.Run(t, "at_exit").Clean().Stdout, "hello from"))
 		program.Run(t, "at_exit", "bug").Report("heap-buffer-overflow").Summary("printing")

@@ -9,7 +9,7 @@ __device__ int table[count];
 __global__ void number(int *out)
 {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
-    out[i] = i; // @write @last_wave @past_malloc
+    out[i] = i; // @write @cooperative @last_wave @past_malloc
 }
 
 __device__ __noinline__ int fetch(const int *in, int i)
@@ -106,6 +106,14 @@ CASE(graph)
         OK(hipGraphLaunch(launchable, stream));
     OK(hipStreamSynchronize(stream));
     CHECK(value_at(p + count - 1) == 3 || bug);
+}
+
+CASE(cooperative)
+{
+    int *p = ints(count);
+    void *arguments[] = {&p};
+    OK(hipLaunchCooperativeKernel((void *)number, dim3(1), dim3(count + bug), arguments, 0, nullptr));
+    OK(hipDeviceSynchronize());
 }
 
 CASE(past_malloc)
