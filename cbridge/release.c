@@ -49,12 +49,6 @@ void hsasan_releasing(const void *start, size_t size, enum hsasan_release how, c
     errno = error;
 }
 
-static void releasing_block(void *block, enum hsasan_release how, const void *caller)
-{
-    if (block && !hsasan_host_asan(HSASAN_ASAN_OWNS)) /* ASan tells host_asan.c itself */
-        hsasan_releasing(block, malloc_usable_size(block), how, caller);
-}
-
 static void first_free(void *block);
 static void *first_realloc(void *block, size_t size);
 static void (*next_free)(void *) = first_free;
@@ -89,6 +83,23 @@ static void *first_realloc(void *block, size_t size)
 {
     resolve();
     return next_realloc(block, size);
+}
+
+/* An allocator that lacks malloc_usable_size would have libc's misread its blocks. */
+static size_t size_of(void *block)
+{
+    static enum { UNKNOWN, SAME_LIBRARY, DIFFERENT_LIBRARIES } functions;
+    if (functions == UNKNOWN) {
+        bool same = hsasan_image_at(next_free).start == hsasan_image_at(malloc_usable_size).start;
+        functions = same ? SAME_LIBRARY : DIFFERENT_LIBRARIES;
+    }
+    return functions == SAME_LIBRARY ? malloc_usable_size(block) : 1;
+}
+
+static void releasing_block(void *block, enum hsasan_release how, const void *caller)
+{
+    if (block && !hsasan_host_asan(HSASAN_ASAN_OWNS)) /* ASan tells host_asan.c itself */
+        hsasan_releasing(block, size_of(block), how, caller);
 }
 
 static __attribute__((noinline)) void free_while_pinning(void *block, const void *caller)

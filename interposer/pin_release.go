@@ -22,17 +22,15 @@ func (r release) String() string {
 }
 
 // holdsPinned reports whether a heap block is what a pin was taken for. Programs round pins out to
-// whole pages, which takes in the block's neighbours, and allocators carve blocks from pinned arenas.
+// an alignment, which takes in the block's neighbours, and allocators carve blocks from pinned arenas.
 func holdsPinned(block, pinned span) bool {
-	exactStart := pinned.start%pageSize != 0
-	if block.covers(pinned) || exactStart && block.has(pinned.start) {
+	const leastRounding = 64
+	if block.covers(pinned) || block.has(pinned.start) && pinned.start%leastRounding != 0 {
 		return true
 	}
-	if exactStart || !block.pages().covers(pinned) {
-		return false
-	}
-	// A neighbour is only in the first page or only in the last.
-	return block.start < pinned.start+pageSize && block.end > (pinned.end-1)&^(pageSize-1) && pinned.size() > pageSize
+	// A neighbour is only in the pin's first page or only in its last.
+	pages := pinned.pages()
+	return pages.size() > pageSize && block.pages().covers(pages)
 }
 
 // hostRelease hears of host memory that is being given up while some of it is pinned.

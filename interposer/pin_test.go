@@ -17,7 +17,9 @@ func TestAPinBlamesItsOwnBlockAndNoNeighbour(t *testing.T) {
 		before := spanOf(Address(16*pageSize+size.Draw(t, "offset")), size.Draw(t, "before"))
 		block := spanOf(before.end, size.Draw(t, "size"))
 		after := spanOf(block.end, size.Draw(t, "after"))
-		for _, pinned := range []span{block, block.pages(), {block.start, block.pages().end}, {block.pages().start, block.end}} {
+		alignment := Address(64) << rapid.IntRange(0, 6).Draw(t, "alignment")
+		start, end := block.start&^(alignment-1), roundUp(block.end, alignment)
+		for _, pinned := range []span{block, {start, end}, {block.start, end}, {start, block.end}} {
 			assert.False(t, holdsPinned(before, pinned))
 			assert.False(t, holdsPinned(after, pinned))
 			// Within a single page, a rounded pin could be for any of the blocks.
