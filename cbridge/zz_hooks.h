@@ -99,68 +99,79 @@ enum {
     HOOK_hipMemcpyPeerAsync = 95,
     HOOK_hipMemcpyParam2D = 96,
     HOOK_hipMemcpyParam2DAsync = 97,
-    HOOK_hipMemsetD8 = 98,
-    HOOK_hipMemsetD8Async = 99,
-    HOOK_hipMemsetD16 = 100,
-    HOOK_hipMemsetD16Async = 101,
-    HOOK_hipMemsetD32 = 102,
-    HOOK_hipMemsetD32Async = 103,
-    HOOK_hipDeviceSynchronize = 104,
-    HOOK_hipEventSynchronize = 105,
-    HOOK_hipExtLaunchKernel = 106,
-    HOOK_hipMemcpy = 107,
-    HOOK_hipMemcpy_spt = 108,
-    HOOK_hipMemcpyAsync = 109,
-    HOOK_hipMemcpyAsync_spt = 110,
-    HOOK_hipMemcpy2D = 111,
-    HOOK_hipMemcpy2D_spt = 112,
-    HOOK_hipMemcpy2DAsync = 113,
-    HOOK_hipMemcpy2DAsync_spt = 114,
-    HOOK_hipMemcpy3D = 115,
-    HOOK_hipMemcpy3D_spt = 116,
-    HOOK_hipMemcpy3DAsync = 117,
-    HOOK_hipMemcpy3DAsync_spt = 118,
-    HOOK_hipMemset = 119,
-    HOOK_hipMemset_spt = 120,
-    HOOK_hipMemsetAsync = 121,
-    HOOK_hipMemsetAsync_spt = 122,
-    HOOK_hipMemset2D = 123,
-    HOOK_hipMemset2D_spt = 124,
-    HOOK_hipMemset2DAsync = 125,
-    HOOK_hipMemset2DAsync_spt = 126,
-    HOOK_hipMemset3D = 127,
-    HOOK_hipMemset3D_spt = 128,
-    HOOK_hipMemset3DAsync = 129,
-    HOOK_hipMemset3DAsync_spt = 130,
-    HOOK_hipMemcpyToSymbol = 131,
-    HOOK_hipMemcpyToSymbol_spt = 132,
-    HOOK_hipMemcpyToSymbolAsync = 133,
-    HOOK_hipMemcpyToSymbolAsync_spt = 134,
-    HOOK_hipMemcpyFromSymbol = 135,
-    HOOK_hipMemcpyFromSymbol_spt = 136,
-    HOOK_hipMemcpyFromSymbolAsync = 137,
-    HOOK_hipMemcpyFromSymbolAsync_spt = 138,
-    HOOK_hipStreamSynchronize = 139,
-    HOOK_hipStreamSynchronize_spt = 140,
-    HOOK_hipLaunchKernel = 141,
-    HOOK_hipLaunchKernel_spt = 142,
-    HOOK_hipLaunchCooperativeKernel = 143,
-    HOOK_hipLaunchCooperativeKernel_spt = 144,
-    HOOK_OnLoad = 145,
-    HOOK_OnUnload = 146,
-    HOOK___hsasan_pool_create = 147,
-    HOOK___hsasan_pool_destroy = 148,
-    HOOK___hsasan_pool_alloc = 149,
-    HOOK___hsasan_pool_free = 150,
-    HOOK_queue_packets = 151,
-    HOOK_system_event = 152,
-    HOOK_cpu_fault = 153,
-    HOOK_host_asan_report = 154,
-    HOOK_host_release = 155,
-    HOOK_exiting = 156,
-    HOOK_exited = 157,
-    EXPORTED_HOOK_COUNT = 151,
-    HOOK_COUNT = 158
+    HOOK_hipDrvMemcpy2DUnaligned = 98,
+    HOOK_hipMemsetD8 = 99,
+    HOOK_hipMemsetD8Async = 100,
+    HOOK_hipMemsetD16 = 101,
+    HOOK_hipMemsetD16Async = 102,
+    HOOK_hipMemsetD32 = 103,
+    HOOK_hipMemsetD32Async = 104,
+    HOOK_hipDeviceSynchronize = 105,
+    HOOK_hipEventSynchronize = 106,
+    HOOK_hipExtLaunchKernel = 107,
+    HOOK_hipMemcpy = 108,
+    HOOK_hipMemcpy_spt = 109,
+    HOOK_hipMemcpyAsync = 110,
+    HOOK_hipMemcpyAsync_spt = 111,
+    HOOK_hipMemcpy2D = 112,
+    HOOK_hipMemcpy2D_spt = 113,
+    HOOK_hipMemcpy2DAsync = 114,
+    HOOK_hipMemcpy2DAsync_spt = 115,
+    HOOK_hipMemcpy3D = 116,
+    HOOK_hipMemcpy3D_spt = 117,
+    HOOK_hipMemcpy3DAsync = 118,
+    HOOK_hipMemcpy3DAsync_spt = 119,
+    HOOK_hipMemset = 120,
+    HOOK_hipMemset_spt = 121,
+    HOOK_hipMemsetAsync = 122,
+    HOOK_hipMemsetAsync_spt = 123,
+    HOOK_hipMemset2D = 124,
+    HOOK_hipMemset2D_spt = 125,
+    HOOK_hipMemset2DAsync = 126,
+    HOOK_hipMemset2DAsync_spt = 127,
+    HOOK_hipMemset3D = 128,
+    HOOK_hipMemset3D_spt = 129,
+    HOOK_hipMemset3DAsync = 130,
+    HOOK_hipMemset3DAsync_spt = 131,
+    HOOK_hipMemcpyToSymbol = 132,
+    HOOK_hipMemcpyToSymbol_spt = 133,
+    HOOK_hipMemcpyToSymbolAsync = 134,
+    HOOK_hipMemcpyToSymbolAsync_spt = 135,
+    HOOK_hipMemcpyFromSymbol = 136,
+    HOOK_hipMemcpyFromSymbol_spt = 137,
+    HOOK_hipMemcpyFromSymbolAsync = 138,
+    HOOK_hipMemcpyFromSymbolAsync_spt = 139,
+    HOOK_hipStreamSynchronize = 140,
+    HOOK_hipStreamSynchronize_spt = 141,
+    HOOK_hipLaunchKernel = 142,
+    HOOK_hipLaunchKernel_spt = 143,
+    HOOK_hipLaunchCooperativeKernel = 144,
+    HOOK_hipLaunchCooperativeKernel_spt = 145,
+    HOOK_hipGraphAddMemcpyNode = 146,
+    HOOK_hipGraphMemcpyNodeSetParams = 147,
+    HOOK_hipGraphExecMemcpyNodeSetParams = 148,
+    HOOK_hipGraphAddMemcpyNode1D = 149,
+    HOOK_hipGraphMemcpyNodeSetParams1D = 150,
+    HOOK_hipGraphExecMemcpyNodeSetParams1D = 151,
+    HOOK_hipGraphAddMemsetNode = 152,
+    HOOK_hipGraphMemsetNodeSetParams = 153,
+    HOOK_hipGraphExecMemsetNodeSetParams = 154,
+    HOOK_hipGraphAddMemAllocNode = 155,
+    HOOK_OnLoad = 156,
+    HOOK_OnUnload = 157,
+    HOOK___hsasan_pool_create = 158,
+    HOOK___hsasan_pool_destroy = 159,
+    HOOK___hsasan_pool_alloc = 160,
+    HOOK___hsasan_pool_free = 161,
+    HOOK_queue_packets = 162,
+    HOOK_system_event = 163,
+    HOOK_cpu_fault = 164,
+    HOOK_host_asan_report = 165,
+    HOOK_host_release = 166,
+    HOOK_exiting = 167,
+    HOOK_exited = 168,
+    EXPORTED_HOOK_COUNT = 162,
+    HOOK_COUNT = 169
 };
 
 #define EXPORTED_HOOKS(X) \
@@ -262,65 +273,76 @@ enum {
     X(95, hipMemcpyPeerAsync, CHECKED, 6, HIP) \
     X(96, hipMemcpyParam2D, CHECKED, 1, HIP) \
     X(97, hipMemcpyParam2DAsync, CHECKED, 2, HIP) \
-    X(98, hipMemsetD8, CHECKED, 3, HIP) \
-    X(99, hipMemsetD8Async, CHECKED, 4, HIP) \
-    X(100, hipMemsetD16, CHECKED, 3, HIP) \
-    X(101, hipMemsetD16Async, CHECKED, 4, HIP) \
-    X(102, hipMemsetD32, CHECKED, 3, HIP) \
-    X(103, hipMemsetD32Async, CHECKED, 4, HIP) \
-    X(104, hipDeviceSynchronize, WAIT, 0, HIP) \
-    X(105, hipEventSynchronize, WAIT, 1, HIP) \
-    X(106, hipExtLaunchKernel, LAUNCH, 0, HIP) \
-    X(107, hipMemcpy, CHECKED, 4, HIP) \
-    X(108, hipMemcpy_spt, CHECKED, 4, HIP) \
-    X(109, hipMemcpyAsync, CHECKED, 5, HIP) \
-    X(110, hipMemcpyAsync_spt, CHECKED, 5, HIP) \
-    X(111, hipMemcpy2D, CHECKED, 7, HIP) \
-    X(112, hipMemcpy2D_spt, CHECKED, 7, HIP) \
-    X(113, hipMemcpy2DAsync, CHECKED, 8, HIP) \
-    X(114, hipMemcpy2DAsync_spt, CHECKED, 8, HIP) \
-    X(115, hipMemcpy3D, CHECKED, 1, HIP) \
-    X(116, hipMemcpy3D_spt, CHECKED, 1, HIP) \
-    X(117, hipMemcpy3DAsync, CHECKED, 2, HIP) \
-    X(118, hipMemcpy3DAsync_spt, CHECKED, 2, HIP) \
-    X(119, hipMemset, CHECKED, 3, HIP) \
-    X(120, hipMemset_spt, CHECKED, 3, HIP) \
-    X(121, hipMemsetAsync, CHECKED, 4, HIP) \
-    X(122, hipMemsetAsync_spt, CHECKED, 4, HIP) \
-    X(123, hipMemset2D, CHECKED, 5, HIP) \
-    X(124, hipMemset2D_spt, CHECKED, 5, HIP) \
-    X(125, hipMemset2DAsync, CHECKED, 6, HIP) \
-    X(126, hipMemset2DAsync_spt, CHECKED, 6, HIP) \
-    X(127, hipMemset3D, CHECKED, 13, HIP) \
-    X(128, hipMemset3D_spt, CHECKED, 13, HIP) \
-    X(129, hipMemset3DAsync, CHECKED, 13, HIP) \
-    X(130, hipMemset3DAsync_spt, CHECKED, 13, HIP) \
-    X(131, hipMemcpyToSymbol, CHECKED, 5, HIP) \
-    X(132, hipMemcpyToSymbol_spt, CHECKED, 5, HIP) \
-    X(133, hipMemcpyToSymbolAsync, CHECKED, 6, HIP) \
-    X(134, hipMemcpyToSymbolAsync_spt, CHECKED, 6, HIP) \
-    X(135, hipMemcpyFromSymbol, CHECKED, 5, HIP) \
-    X(136, hipMemcpyFromSymbol_spt, CHECKED, 5, HIP) \
-    X(137, hipMemcpyFromSymbolAsync, CHECKED, 6, HIP) \
-    X(138, hipMemcpyFromSymbolAsync_spt, CHECKED, 6, HIP) \
-    X(139, hipStreamSynchronize, WAIT, 1, HIP) \
-    X(140, hipStreamSynchronize_spt, WAIT, 1, HIP) \
-    X(141, hipLaunchKernel, LAUNCH, 0, HIP) \
-    X(142, hipLaunchKernel_spt, LAUNCH, 0, HIP) \
-    X(143, hipLaunchCooperativeKernel, LAUNCH, 0, HIP) \
-    X(144, hipLaunchCooperativeKernel_spt, LAUNCH, 0, HIP) \
-    X(145, OnLoad, QUERY, 1, NONE) \
-    X(146, OnUnload, CHECKED, 0, NONE) \
-    X(147, __hsasan_pool_create, CHECKED, 2, NONE) \
-    X(148, __hsasan_pool_destroy, QUERY, 1, NONE) \
-    X(149, __hsasan_pool_alloc, CHECKED, 2, NONE) \
-    X(150, __hsasan_pool_free, CHECKED, 1, NONE)
+    X(98, hipDrvMemcpy2DUnaligned, CHECKED, 1, HIP) \
+    X(99, hipMemsetD8, CHECKED, 3, HIP) \
+    X(100, hipMemsetD8Async, CHECKED, 4, HIP) \
+    X(101, hipMemsetD16, CHECKED, 3, HIP) \
+    X(102, hipMemsetD16Async, CHECKED, 4, HIP) \
+    X(103, hipMemsetD32, CHECKED, 3, HIP) \
+    X(104, hipMemsetD32Async, CHECKED, 4, HIP) \
+    X(105, hipDeviceSynchronize, WAIT, 0, HIP) \
+    X(106, hipEventSynchronize, WAIT, 1, HIP) \
+    X(107, hipExtLaunchKernel, LAUNCH, 0, HIP) \
+    X(108, hipMemcpy, CHECKED, 4, HIP) \
+    X(109, hipMemcpy_spt, CHECKED, 4, HIP) \
+    X(110, hipMemcpyAsync, CHECKED, 5, HIP) \
+    X(111, hipMemcpyAsync_spt, CHECKED, 5, HIP) \
+    X(112, hipMemcpy2D, CHECKED, 7, HIP) \
+    X(113, hipMemcpy2D_spt, CHECKED, 7, HIP) \
+    X(114, hipMemcpy2DAsync, CHECKED, 8, HIP) \
+    X(115, hipMemcpy2DAsync_spt, CHECKED, 8, HIP) \
+    X(116, hipMemcpy3D, CHECKED, 1, HIP) \
+    X(117, hipMemcpy3D_spt, CHECKED, 1, HIP) \
+    X(118, hipMemcpy3DAsync, CHECKED, 2, HIP) \
+    X(119, hipMemcpy3DAsync_spt, CHECKED, 2, HIP) \
+    X(120, hipMemset, CHECKED, 3, HIP) \
+    X(121, hipMemset_spt, CHECKED, 3, HIP) \
+    X(122, hipMemsetAsync, CHECKED, 4, HIP) \
+    X(123, hipMemsetAsync_spt, CHECKED, 4, HIP) \
+    X(124, hipMemset2D, CHECKED, 5, HIP) \
+    X(125, hipMemset2D_spt, CHECKED, 5, HIP) \
+    X(126, hipMemset2DAsync, CHECKED, 6, HIP) \
+    X(127, hipMemset2DAsync_spt, CHECKED, 6, HIP) \
+    X(128, hipMemset3D, CHECKED, 13, HIP) \
+    X(129, hipMemset3D_spt, CHECKED, 13, HIP) \
+    X(130, hipMemset3DAsync, CHECKED, 13, HIP) \
+    X(131, hipMemset3DAsync_spt, CHECKED, 13, HIP) \
+    X(132, hipMemcpyToSymbol, CHECKED, 5, HIP) \
+    X(133, hipMemcpyToSymbol_spt, CHECKED, 5, HIP) \
+    X(134, hipMemcpyToSymbolAsync, CHECKED, 6, HIP) \
+    X(135, hipMemcpyToSymbolAsync_spt, CHECKED, 6, HIP) \
+    X(136, hipMemcpyFromSymbol, CHECKED, 5, HIP) \
+    X(137, hipMemcpyFromSymbol_spt, CHECKED, 5, HIP) \
+    X(138, hipMemcpyFromSymbolAsync, CHECKED, 6, HIP) \
+    X(139, hipMemcpyFromSymbolAsync_spt, CHECKED, 6, HIP) \
+    X(140, hipStreamSynchronize, WAIT, 1, HIP) \
+    X(141, hipStreamSynchronize_spt, WAIT, 1, HIP) \
+    X(142, hipLaunchKernel, LAUNCH, 0, HIP) \
+    X(143, hipLaunchKernel_spt, LAUNCH, 0, HIP) \
+    X(144, hipLaunchCooperativeKernel, LAUNCH, 0, HIP) \
+    X(145, hipLaunchCooperativeKernel_spt, LAUNCH, 0, HIP) \
+    X(146, hipGraphAddMemcpyNode, CHECKED, 5, HIP) \
+    X(147, hipGraphMemcpyNodeSetParams, CHECKED, 2, HIP) \
+    X(148, hipGraphExecMemcpyNodeSetParams, CHECKED, 3, HIP) \
+    X(149, hipGraphAddMemcpyNode1D, CHECKED, 8, HIP) \
+    X(150, hipGraphMemcpyNodeSetParams1D, CHECKED, 5, HIP) \
+    X(151, hipGraphExecMemcpyNodeSetParams1D, CHECKED, 6, HIP) \
+    X(152, hipGraphAddMemsetNode, CHECKED, 5, HIP) \
+    X(153, hipGraphMemsetNodeSetParams, CHECKED, 2, HIP) \
+    X(154, hipGraphExecMemsetNodeSetParams, CHECKED, 3, HIP) \
+    X(155, hipGraphAddMemAllocNode, CHECKED, 5, HIP) \
+    X(156, OnLoad, QUERY, 1, NONE) \
+    X(157, OnUnload, CHECKED, 0, NONE) \
+    X(158, __hsasan_pool_create, CHECKED, 2, NONE) \
+    X(159, __hsasan_pool_destroy, QUERY, 1, NONE) \
+    X(160, __hsasan_pool_alloc, CHECKED, 2, NONE) \
+    X(161, __hsasan_pool_free, CHECKED, 1, NONE)
 
 #define ALL_HOOKS(X) EXPORTED_HOOKS(X) \
-    X(151, queue_packets, PACKETS, 5, NONE) \
-    X(152, system_event, QUERY, 2, NONE) \
-    X(153, cpu_fault, CHECKED, 3, NONE) \
-    X(154, host_asan_report, CHECKED, 4, NONE) \
-    X(155, host_release, CHECKED, 3, NONE) \
-    X(156, exiting, QUERY, 0, NONE) \
-    X(157, exited, QUERY, 0, NONE)
+    X(162, queue_packets, PACKETS, 5, NONE) \
+    X(163, system_event, QUERY, 2, NONE) \
+    X(164, cpu_fault, CHECKED, 3, NONE) \
+    X(165, host_asan_report, CHECKED, 4, NONE) \
+    X(166, host_release, CHECKED, 3, NONE) \
+    X(167, exiting, QUERY, 0, NONE) \
+    X(168, exited, QUERY, 0, NONE)

@@ -47,5 +47,23 @@ type HIPCopy2D struct {
 	Width, Rows         uint64
 }
 
+// HIPFillNode is hipMemsetParams. Width counts elements.
+type HIPFillNode struct {
+	Destination Address
+	ElementSize uint32
+	Rows, Pitch uint64
+	Value       uint32
+	Width       uint64
+}
+
+// HIPAllocationNode is hipMemAllocNodeParams.
+type HIPAllocationNode struct {
+	PoolProperties [88]byte
+	Access         Address
+	AccessCount    uint64
+	Size           uint64
+	Pointer        Address
+}
+
 // HIPStreamPerThread is hipStreamPerThread.
 const HIPStreamPerThread = 2

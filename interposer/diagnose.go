@@ -101,7 +101,10 @@ func (s *Sanitizer) describeAround(c *chunk, a Address) []report.Region {
 		return []report.Region{whole}
 	}
 	what := "a sub-allocation of " + whole.Memory
-	if c.family == familyReservation {
+	switch {
+	case c.ofGraph():
+		what = "memory that a graph allocates"
+	case c.family == familyReservation:
 		what = "mapped virtual memory"
 	}
 	return []report.Region{{

@@ -43,15 +43,17 @@ func cuboid(memory hsabind.HIPPitchedPointer, at, extent hsabind.HIPExtent) box 
 		[3]uint64{at.X, at.Y, at.Z}, [3]uint64{extent.X, extent.Y, extent.Z})
 }
 
-func copy3D(c *Call) transfer {
-	if c.Args[0] == 0 {
-		return transfer{}
+func copy3D(argument int) shape {
+	return func(c *Call) transfer {
+		if c.Args[argument] == 0 {
+			return transfer{}
+		}
+		p := hsabind.At[hsabind.HIPCopy3D](c.address(argument))
+		if p.Source.Array != 0 || p.Destination.Array != 0 {
+			return transfer{} // the extent then counts elements of a size that only HIP knows
+		}
+		return transfer{cuboid(p.Destination.Linear, p.Destination.Position, p.Extent), cuboid(p.Source.Linear, p.Source.Position, p.Extent)}
 	}
-	p := hsabind.At[hsabind.HIPCopy3D](c.address(0))
-	if p.Source.Array != 0 || p.Destination.Array != 0 {
-		return transfer{} // the extent then counts elements of a size that only HIP knows
-	}
-	return transfer{cuboid(p.Destination.Linear, p.Destination.Position, p.Extent), cuboid(p.Source.Linear, p.Source.Position, p.Extent)}
 }
 
 // fill3D's two structs are passed on the stack.

@@ -20,13 +20,17 @@ func (s *Sanitizer) hipAllocatePitched(c *Call) hsabind.HIPError {
 	return s.hipAllocate(c, familyHIPDevice, sizeChosenByHIP)
 }
 
-// hipAllocationOnStream leaves a graph's allocations alone, as they come and go with its launches.
+// hipAllocationOnStream does not claim a graph's allocations, as they come and go with its launches.
 func hipAllocationOnStream(stream int) func(*Sanitizer, *Call) hsabind.HIPError {
 	return func(s *Sanitizer, c *Call) hsabind.HIPError {
-		if s.capturing(c, stream) {
-			return s.forwardHIP(c)
+		if !s.capturing(c, stream) {
+			return s.hipAllocate(c, familyHIPDevice, c.size(1))
 		}
-		return s.hipAllocate(c, familyHIPDevice, c.size(1))
+		result := s.forwardHIP(c)
+		if result == hsabind.HIPSuccess {
+			s.sizeGraphAllocation(c.result(0), c.size(1))
+		}
+		return result
 	}
 }
 

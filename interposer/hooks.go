@@ -74,7 +74,7 @@ func observer(name string, words int, gate Gate, handle func(*Sanitizer, *Call))
 
 // Hooks lists every entry point, the exported ones first. Run go generate ./cbridge after a change.
 func Hooks() []Hook {
-	return slices.Concat(hsaHooks(), signalHooks(), hipMemoryHooks(), hipStreamHooks(), ownHooks(), internalHooks())
+	return slices.Concat(hsaHooks(), signalHooks(), hipMemoryHooks(), hipStreamHooks(), hipGraphHooks(), ownHooks(), internalHooks())
 }
 
 func hsaHooks() []Hook {
@@ -169,8 +169,8 @@ func hipStreamHooks() []Hook {
 		hipTransfer("hipMemcpyAsync", 5, async, linearCopy(0, 1, 2)),
 		hipTransfer("hipMemcpy2D", 7, blocking, copy2D),
 		hipTransfer("hipMemcpy2DAsync", 8, async, copy2D),
-		hipTransfer("hipMemcpy3D", 1, blocking, copy3D),
-		hipTransfer("hipMemcpy3DAsync", 2, async, copy3D),
+		hipTransfer("hipMemcpy3D", 1, blocking, copy3D(0)),
+		hipTransfer("hipMemcpy3DAsync", 2, async, copy3D(0)),
 		hipTransfer("hipMemset", 3, blocking, linearFill(1)),
 		hipTransfer("hipMemsetAsync", 4, async, linearFill(1)),
 		hipTransfer("hipMemset2D", 5, blocking, fill2D),
@@ -197,6 +197,7 @@ func hipStreamHooks() []Hook {
 		hipTransfer("hipMemcpyPeerAsync", 6, async, linearCopy(0, 2, 4)),
 		hipTransfer("hipMemcpyParam2D", 1, blocking, copyParam2D),
 		hipTransfer("hipMemcpyParam2DAsync", 2, async, copyParam2D),
+		hipTransfer("hipDrvMemcpy2DUnaligned", 1, blocking, copyParam2D),
 		hipTransfer("hipMemsetD8", 3, blocking, linearFill(1)),
 		hipTransfer("hipMemsetD8Async", 4, async, linearFill(1)),
 		hipTransfer("hipMemsetD16", 3, blocking, linearFill(2)),

@@ -41,7 +41,8 @@ func (h *heap) poisonFreed(c *chunk) {
 // shadowMapping allows a mapping in a reservation, and forbids the unmapped page on either side.
 func (h *heap) shadowMapping(r span) {
 	h.clearShadow(r)
-	for _, page := range []span{{r.start - pageSize, r.start}, spanOf(r.end, pageSize)} {
+	h.poison(span{r.end, r.pages().end}, shadow.HeapRedzone)
+	for _, page := range []span{{r.start - pageSize, r.start}, spanOf(r.pages().end, pageSize)} {
 		if h.subPoolAt(page.start) == h.subPoolAt(r.start) && h.pieceAt(page.start) == nil {
 			h.poison(page, shadow.HeapRedzone)
 		}

@@ -54,7 +54,11 @@ func (s *Sanitizer) vmemMap(c *Call) hsabind.Status {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		mapping := spanOf(c.address(0), c.size(1))
-		if s.heap.addPiece(mapping, s.traceOf(c)) {
+		by := s.traceOf(c)
+		if reservation := s.heap.at(mapping.start); reservation != nil && reservation.ofGraph() {
+			mapping, by = mapping.within(reservation.user), reservation.allocated
+		}
+		if s.heap.addPiece(mapping, by) {
 			s.heap.shadowMapping(mapping)
 		}
 	}
