@@ -89,6 +89,8 @@ var integerOps = sync.OnceValue(func() map[string]evaluator {
 func (w *work) shiftCount(n uint64) uint64 { return n & uint64(w.result.Bits-1) }
 
 // withCarry flags the lanes whose result leaves the range of uint32.
+//
+//go:noinline
 func withCarry(f func(a, b, c int64) int64) evaluator {
 	evaluate := ints(f)
 	return func(w *work) {
@@ -113,6 +115,8 @@ func wideMultiplyAdd(w *work) {
 }
 
 // countBelowLane counts the bits that stand for lower lanes, in a mask of the 32 lanes from first.
+//
+//go:noinline
 func countBelowLane(first int) evaluator {
 	return func(w *work) {
 		for i := range EachLane(w.active) {

@@ -133,6 +133,8 @@ func CompileShuffle(in *isa.Inst) Func {
 }
 
 // pull gives each lane the value of another, or zero if that one is inactive.
+//
+//go:noinline
 func pull(dst, src uint16, from func(r *Registers, lane int) int) Func {
 	return func(r *Registers) {
 		offered, exec := r.V[src], r.Exec()

@@ -25,7 +25,8 @@ type work struct {
 	vcc      uint64
 }
 
-// evaluator computes work.out, work.flags or both, for the active lanes.
+// evaluator computes work.out, work.flags or both, for the active lanes. The functions that make
+// them are not inlined, because Go inlines nothing, EachLane included, into an inlined closure.
 type evaluator func(w *work)
 
 type number interface{ int64 | uint64 | float64 }
@@ -33,6 +34,8 @@ type number interface{ int64 | uint64 | float64 }
 func as[T number](v *values) *[WaveSize]T { return (*[WaveSize]T)(unsafe.Pointer(v)) }
 
 // each makes an evaluator of a function of one lane.
+//
+//go:noinline
 func each[A, B, C, D number](f func(w *work, a A, b B, c C) D) evaluator {
 	return func(w *work) {
 		a, b, c, out := as[A](&w.src[0]), as[B](&w.src[1]), as[C](&w.src[2]), as[D](&w.out)
@@ -43,6 +46,8 @@ func each[A, B, C, D number](f func(w *work, a A, b B, c C) D) evaluator {
 }
 
 // ints makes an evaluator of a function of integers.
+//
+//go:noinline
 func ints(f func(a, b, c int64) int64) evaluator {
 	return func(w *work) {
 		a, b, c, out := as[int64](&w.src[0]), as[int64](&w.src[1]), as[int64](&w.src[2]), as[int64](&w.out)
@@ -53,6 +58,8 @@ func ints(f func(a, b, c int64) int64) evaluator {
 }
 
 // unary makes an evaluator of a function of one value.
+//
+//go:noinline
 func unary[A, D number](f func(a A) D) evaluator {
 	return func(w *work) {
 		a, out := as[A](&w.src[0]), as[D](&w.out)
@@ -63,6 +70,8 @@ func unary[A, D number](f func(a A) D) evaluator {
 }
 
 // test makes an evaluator that sets the flags of the lanes where f holds.
+//
+//go:noinline
 func test[T number](f func(w *work, a, b T) bool) evaluator {
 	return func(w *work) {
 		a, b := as[T](&w.src[0]), as[T](&w.src[1])
