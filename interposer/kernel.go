@@ -15,6 +15,7 @@ type argumentLayout struct {
 	pointers []Address
 	words    []Address // of other arguments, which may be structs that hold pointers
 	hostcall []Address
+	size     uint64 // of the arguments that the source declares, or 0 if the code does not say
 }
 
 func (all codeObjects) kernelAt(descriptor Address) *kernel {
@@ -40,6 +41,11 @@ func (k *kernel) layout() *argumentLayout {
 	}
 	k.arguments = &argumentLayout{}
 	arguments, _ := k.Arguments()
+	for _, argument := range arguments {
+		if !argument.Kind.Hidden() {
+			k.arguments.size = max(k.arguments.size, uint64(argument.Offset)+uint64(argument.Size))
+		}
+	}
 	if len(arguments) == 0 {
 		arguments = []codeobject.Argument{{Size: k.KernargSize, Kind: codeobject.ByValue}}
 	}

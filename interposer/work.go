@@ -19,6 +19,7 @@ type dispatch struct {
 	workgroup [3]uint16
 	grid      [3]uint32
 
+	kernarg Address
 	// pointers are its pointer arguments, and then the words of other arguments that point into a chunk.
 	pointers []Address
 	declared int // how many are of the first kind
