@@ -1,6 +1,7 @@
 /* The entry points that register GPU code with HIP and CUDA. */
 #include "registration.h"
 #include "call.h"
+#include "zz_hooks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -134,12 +135,22 @@ static handle_function admit(enum api api, enum hsasan_handle_call call, struct 
     return report(&misuse, site) ? NULL : real;
 }
 
+/* HIP allocates a __managed__ variable as it is registered, and stores its address in `slot`. */
+static void name_managed_variable(void *const *slot, const char *name)
+{
+    uintptr_t ignored;
+    if (hsasan_running() && hsasan_shared.checks)
+        hsasan_raise(HOOK_managed_variable, 0, (uintptr_t[4]){(uintptr_t)*slot, (uintptr_t)name, strlen(name)}, &ignored);
+}
+
 #define HOOK(api, call, suffix)                                                                    \
     HSASAN_EXPORT void __##api##suffix(PARAMETERS)                                                 \
     {                                                                                              \
         handle_function real = admit(API_##api, HSASAN_##call, SITE(__##api##suffix), handle, host, name); \
         if (real)                                                                                  \
             real(ARGUMENTS);                                                                       \
+        if (real && API_##api == API_hip && HSASAN_##call == HSASAN_MANAGED_VAR)                   \
+            name_managed_variable(host, name);                                                     \
     }
 HANDLE_CALLS(HOOK)
 

@@ -168,10 +168,11 @@ enum {
     HOOK_cpu_fault = 164,
     HOOK_host_asan_report = 165,
     HOOK_host_release = 166,
-    HOOK_exiting = 167,
-    HOOK_exited = 168,
+    HOOK_managed_variable = 167,
+    HOOK_exiting = 168,
+    HOOK_exited = 169,
     EXPORTED_HOOK_COUNT = 162,
-    HOOK_COUNT = 169
+    HOOK_COUNT = 170
 };
 
 #define EXPORTED_HOOKS(X) \
@@ -344,5 +345,6 @@ enum {
     X(164, cpu_fault, CHECKED, 3, NONE) \
     X(165, host_asan_report, CHECKED, 4, NONE) \
     X(166, host_release, CHECKED, 3, NONE) \
-    X(167, exiting, QUERY, 0, NONE) \
-    X(168, exited, QUERY, 0, NONE)
+    X(167, managed_variable, QUERY, 3, NONE) \
+    X(168, exiting, QUERY, 0, NONE) \
+    X(169, exited, QUERY, 0, NONE)

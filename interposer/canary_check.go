@@ -162,7 +162,7 @@ func (s *Sanitizer) describeDamage(c *chunk, damage span, launches []launch) *re
 		Access: &report.Access{Direction: report.Write, Address: region.Address, Size: damage.size()},
 	}
 	if !c.trap.has(damage.start) {
-		r.Kind, r.Detail, region.Freed = report.HeapBufferOverflow, "redzone overwritten", nil
+		r.Kind, r.Detail, region.Freed = overflowOf(region), "redzone overwritten", nil
 	}
 	r.Regions = []report.Region{region}
 	for _, d := range s.work.started() {

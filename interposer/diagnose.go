@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/hsasan/hsasan/interposer/report"
+	"github.com/hsasan/hsasan/interposer/symbolize"
 )
 
 // nearest returns the chunk that an address is in or closest to, or nil.
@@ -70,7 +71,7 @@ func (s *Sanitizer) diagnose(r *report.Report, a Address, pointers []Address) {
 	case region.Freed != nil && (inside || c.block.has(a) && c.state != stateLive):
 		r.Kind = report.HeapUseAfterFree
 	case !inside:
-		r.Kind = report.HeapBufferOverflow
+		r.Kind = overflowOf(region)
 	case s.heap.subPoolAt(a) != nil && s.heap.pieceAt(a) == nil:
 		r.Hints = append(r.Hints, "Nothing is mapped or allocated at this address of the region.")
 	default:
@@ -114,11 +115,22 @@ func (s *Sanitizer) describeAround(c *chunk, a Address) []report.Region {
 }
 
 func (s *Sanitizer) describeChunk(c *chunk, a Address) report.Region {
-	return report.Region{
+	region := report.Region{
 		Address: report.Address(a), Start: report.Address(c.user.start), Size: c.user.size(),
 		Memory: s.describeMemory(c), Pinned: c.family == familyAlias,
 		Allocated: s.describeTrace(c.allocated), Freed: s.describeTrace(c.freed),
 	}
+	if symbol, ok := s.managedVariables[c.ref()]; ok {
+		region.Global, region.Memory, region.Allocated = symbolize.Demangle(symbol), "managed memory", nil
+	}
+	return region
+}
+
+func overflowOf(region report.Region) report.Kind {
+	if region.Global != "" {
+		return report.GlobalBufferOverflow
+	}
+	return report.HeapBufferOverflow
 }
 
 func (s *Sanitizer) describeMemory(c *chunk) string {

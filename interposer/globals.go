@@ -4,6 +4,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/hsasan/hsasan/hsabind"
 	"github.com/hsasan/hsasan/hsabind/codeobject"
 	"github.com/hsasan/hsasan/interposer/report"
 	"github.com/hsasan/hsasan/interposer/symbolize"
@@ -104,4 +105,18 @@ func (s *Sanitizer) diagnoseGlobal(r *report.Report, a Address) bool {
 		Global: symbolize.Demangle(nearest.Name), Memory: "device memory, in " + object.name,
 	}}
 	return true
+}
+
+// nameManagedVariable notes that a buffer of HIP's is a __managed__ variable.
+func (s *Sanitizer) nameManagedVariable(c *Call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	target := s.heap.live(c.address(0))
+	if target == nil || target.user.start != c.address(0) {
+		return // with XNACK, HIP maps it itself
+	}
+	if s.managedVariables == nil {
+		s.managedVariables = map[chunkRef]string{}
+	}
+	s.managedVariables[target.ref()] = string(hsabind.SliceAt[byte](c.address(1), int(c.Args[2])))
 }

@@ -237,6 +237,7 @@ func internalHooks() []Hook {
 		hook("cpu_fault", 3, GateChecked, (*Sanitizer).cpuFault),
 		observer("host_asan_report", 4, GateChecked, (*Sanitizer).explainHostReport),
 		observer("host_release", 3, GateChecked, (*Sanitizer).hostRelease),
+		observer("managed_variable", 3, GateQuery, (*Sanitizer).nameManagedVariable),
 		observer("exiting", 0, GateQuery, (*Sanitizer).exiting),
 		observer("exited", 0, GateQuery, (*Sanitizer).exited),
 	}

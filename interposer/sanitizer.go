@@ -50,15 +50,16 @@ type Sanitizer struct {
 	lifecycle lifecycle
 
 	// mu guards the fields below. It is never held while a runtime is called.
-	mu        sync.Mutex
-	heap      heap
-	slabs     slabs
-	code      codeObjects
-	work      work
-	pins      pins
-	transfers transferStats
-	handlers  []eventHandler
-	pastLeaks leaks // left at earlier shut-downs
+	mu               sync.Mutex
+	heap             heap
+	slabs            slabs
+	code             codeObjects
+	managedVariables map[chunkRef]string // the symbols of chunks that are __managed__ variables
+	work             work
+	pins             pins
+	transfers        transferStats
+	handlers         []eventHandler
+	pastLeaks        leaks // left at earlier shut-downs
 
 	canaries     canaries
 	hostcalls    hostcallProxies

@@ -71,3 +71,13 @@ func TestCachingAllocatorsAreOff(t *testing.T) {
 	program.Env("PYTORCH_NO_HIP_MEMORY_CACHING=0", "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=64").Run(t, "cache_switches").Clean().
 		Prints("PYTORCH_NO_HIP_MEMORY_CACHING=0", "PYTORCH_NO_CUDA_MEMORY_CACHING=unset", "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=64")
 }
+
+func TestManagedVariablesAreNamed(t *testing.T) {
+	const overflow, region = "global-buffer-overflow", "0 bytes after global variable 'app::totals'"
+	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		program := rt.Build(t, "managed_variable.hip")
+		program.Run(t, "kernel_over,fill_over").Clean().Prints("finished")
+		program.Run(t, "fill_over", "bug").Report(overflow).Summary("fill_over").Says(region)
+		program.Options("mock_checks=0").Run(t, "kernel_over", "bug").Report(overflow).Says(region, "store(int)")
+	})
+}
