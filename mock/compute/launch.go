@@ -22,8 +22,12 @@ const (
 	defaultStackSize = 16 << 10
 )
 
-// soloTime is how long a dispatch runs on one core before others join, since waking them costs about as much.
-const soloTime = 50 * time.Microsecond
+const (
+	// soloTime is how long a dispatch runs on one core before others join, since waking them costs about as much.
+	soloTime = 50 * time.Microsecond
+	// soloWaves is about how many waves can so much as start in that time.
+	soloWaves = 1024
+)
 
 // launch is a dispatch under way: what its workers share.
 type launch struct {
@@ -157,7 +161,10 @@ func (l *launch) waveSlots() int { return cmp.Or(l.WaveSlots, defaultWaveSlots) 
 
 // recruitWhenDue brings in the other cores once the dispatch has shown itself worth it.
 func (l *launch) recruitWhenDue() {
-	if l.crewSize == 0 && l.claimed.Load() < l.groupCount && time.Since(l.began) >= soloTime {
+	if l.crewSize > 0 || l.claimed.Load() >= l.groupCount {
+		return
+	}
+	if l.groupCount > uint64(soloWaves/l.wavesPerGroup) || time.Since(l.began) >= soloTime {
 		l.recruit()
 	}
 }
