@@ -38,10 +38,17 @@ func (s *Sanitizer) trackDispatch(c *Call, q *queue, packet *hsabind.Packet) {
 	s.readArguments(d, packet.Kernarg)
 	s.addDispatch(q, d, packet)
 	unarmed := s.heap.lists[listUnarmed].length > 0
-	finding := s.checkKernarg(d)
+	var finding *report.Report
+	var short chunkRef
+	if buffer := s.shortKernarg(d); buffer != nil {
+		finding, short = s.checkKernarg(d, buffer), buffer.ref()
+	}
 	s.mu.Unlock()
 
-	s.Emit(finding)
+	if short != (chunkRef{}) {
+		s.Emit(finding)
+		s.zeroRedzone(c, short)
+	}
 	if unarmed {
 		s.armCanaries(s.unarmed()...)
 	}
@@ -96,27 +103,6 @@ func (s *Sanitizer) readArguments(d *dispatch, kernarg Address) {
 		if c := s.heap.at(pointer); c != nil && c.state != stateLive && d.asOf >= c.freedAt {
 			d.stale = append(d.stale, stalePointer{pointer, c.freed})
 		}
-	}
-}
-
-// checkKernarg describes a buffer of the program's that is too short for its kernel's arguments. No access
-// shows that, since compilers read arguments in blocks that overrun any buffer. The caller holds mu.
-func (s *Sanitizer) checkKernarg(d *dispatch) *report.Report {
-	buffer := s.heap.live(d.kernarg)
-	if buffer == nil || buffer.owner != ownerProgram || !buffer.family.allocated() {
-		return nil
-	}
-	arguments := spanOf(d.kernarg, d.kernel.layout().size)
-	if arguments.size() == 0 || arguments.end <= buffer.user.end {
-		return nil
-	}
-	bad, kernel := max(arguments.start, buffer.user.end), s.describeLaunch(d.launch)
-	return &report.Report{
-		Kind: report.HeapBufferOverflow, Address: report.Address(bad), Detail: "kernel arguments",
-		Access: &report.Access{Direction: report.Read, Address: report.Address(arguments.start), Size: arguments.size()},
-		Stack:  kernel.Launch.Stack, Thread: kernel.Launch.Thread, Regions: s.describeAround(buffer, bad),
-		Hints: []string{fmt.Sprintf("%s has %d bytes of arguments. Size the packet's kernarg_address by "+
-			"HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE.", kernel.Name, arguments.size())},
 	}
 }
 

@@ -11,7 +11,9 @@ func TestKernargBuffers(t *testing.T) {
 		kernels := rt.Compile(t, harness.Fixture{
 			Sources: []string{"hsa_dispatch_kernels.hip"}, Flags: []string{"--cuda-device-only", "--no-gpu-bundle-output"},
 		})
-		checkPlanted(t, rt.Build(t, "hsa_dispatch.c").Env("KERNELS="+kernels),
+		program := rt.Build(t, "hsa_dispatch.c").Env("KERNELS=" + kernels)
+		requireSameAnswers(t, program, "hidden_arguments_left_out")
+		checkPlanted(t, program,
 			planted("short_arguments", "heap-buffer-overflow", allocated|noSummary, "0 bytes after 16-byte region", "copy has 20 bytes of arguments"),
 			planted("arguments_in_use", "free-while-in-use", launched),
 			planted("rewritten_arguments", "free-while-in-use", 0))

@@ -8,9 +8,19 @@ struct arguments {
     int count;
 } __attribute__((packed));
 
+static hsa_executable_t executable;
 static hsa_queue_t *queue;
 static uint64_t kernel;
 static hsa_signal_t opened, done;
+
+static uint64_t find_kernel(const char *name)
+{
+    hsa_executable_symbol_t symbol;
+    uint64_t object;
+    OK(hsa_executable_get_symbol_by_name(executable, name, &gpu, &symbol));
+    OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &object));
+    return object;
+}
 
 static void *next_packet(void)
 {
@@ -58,6 +68,17 @@ CASE(short_arguments)
     finish();
 }
 
+CASE(hidden_arguments_left_out)
+{
+    struct arguments *arguments = new_arguments(sizeof *arguments);
+    arguments->to = on_host(100);
+    *(int *)arguments->to = -1;
+    kernel = find_kernel("global_offset.kd");
+    dispatch(arguments);
+    finish();
+    CHECK(*(int *)arguments->to == 0);
+}
+
 CASE(arguments_in_use)
 {
     struct arguments *arguments = new_arguments(sizeof *arguments);
@@ -81,15 +102,12 @@ CASE(rewritten_arguments)
 int main(int argc, char **argv)
 {
     hsa_code_object_reader_t reader;
-    hsa_executable_t executable;
-    hsa_executable_symbol_t symbol;
     start_hsa();
     OK(hsa_code_object_reader_create_from_file(open(getenv("KERNELS"), O_RDONLY), &reader));
     OK(hsa_executable_create_alt(HSA_PROFILE_FULL, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, NULL, &executable));
     OK(hsa_executable_load_agent_code_object(executable, gpu, reader, NULL, NULL));
     OK(hsa_executable_freeze(executable, NULL));
-    OK(hsa_executable_get_symbol_by_name(executable, "copy.kd", &gpu, &symbol));
-    OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel));
+    kernel = find_kernel("copy.kd");
     OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_SINGLE, NULL, NULL, UINT32_MAX, UINT32_MAX, &queue));
     return run_cases(argc, argv);
 }
