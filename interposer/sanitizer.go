@@ -81,7 +81,7 @@ func New(process Process, o options.Options, sink *report.Sink) *Sanitizer {
 	if o.Checks {
 		s.Shared.Checks = 1
 		if !s.Shadow.Present() {
-			sink.Notice("cannot reserve address space for shadow memory (is ulimit -v set?). " +
+			sink.Notice("cannot reserve address space for shadow memory (ulimit -v is set, or something else is mapped there). " +
 				"Code built with -fsanitize=address cannot run; all other checks are on.")
 		}
 	}
