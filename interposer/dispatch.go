@@ -87,7 +87,7 @@ func (s *Sanitizer) readArguments(d *dispatch, kernarg Address) {
 	}
 	layout := d.kernel.layout()
 	d.kernarg = kernarg
-	d.pointers = make([]Address, 0, len(layout.pointers))
+	d.pointers = d.few[:0]
 	hsabind.Try(func() {
 		for _, offset := range layout.pointers {
 			d.pointers = append(d.pointers, *hsabind.At[Address](kernarg + offset))

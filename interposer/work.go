@@ -22,7 +22,8 @@ type dispatch struct {
 	kernarg Address
 	// pointers are its pointer arguments, and then the words of other arguments that point into a chunk.
 	pointers []Address
-	declared int // how many are of the first kind
+	few      [4]Address // room for them, in most kernels
+	declared int        // how many are of the first kind
 	stale    []stalePointer
 
 	reportedItself atomic.Bool
@@ -60,11 +61,11 @@ func (s *Sanitizer) addCopy(added pendingCopy) {
 
 // retire forgets a queue's finished kernels, noting the buffers whose canaries they could have hit.
 func (s *Sanitizer) retire(q *queue) {
-	for len(q.pending) > 0 && q.pending[0].finished() {
-		s.noteTouched(q.pending[0])
-		q.pending[0] = nil
-		q.pending = q.pending[1:]
+	finished := 0
+	for ; finished < len(q.pending) && q.pending[finished].finished(); finished++ {
+		s.noteTouched(q.pending[finished])
 	}
+	q.pending = slices.Delete(q.pending, 0, finished)
 }
 
 func (s *Sanitizer) retireAll() {

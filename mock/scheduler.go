@@ -29,9 +29,10 @@ type scheduler struct {
 	watching bool
 
 	runners  atomic.Int32
-	spinning atomic.Bool // a runner is looking for packets
-	busy     atomic.Bool // a packet has finished since the watcher last looked
-	drowsy   atomic.Bool // the watcher is in a long nap
+	working  atomic.Int32 // the runners that are carrying out a packet
+	spinning atomic.Bool  // a runner is looking for packets
+	busy     atomic.Bool  // a packet has finished since the watcher last looked
+	drowsy   atomic.Bool  // the watcher is in a long nap
 	alarm    chan struct{}
 }
 
@@ -61,7 +62,7 @@ func (s *scheduler) remove(q *queue) {
 
 // poke makes sure that packets just submitted, or about to be, are seen soon.
 func (s *scheduler) poke() {
-	if s.spinning.Load() {
+	if s.attentive() {
 		return
 	}
 	if s.canSpin && s.runners.Load() == 0 || s.unattended() {
@@ -72,10 +73,13 @@ func (s *scheduler) poke() {
 
 // nudge starts on packets that are waiting already.
 func (s *scheduler) nudge() {
-	if !s.spinning.Load() && s.unattended() {
+	if !s.attentive() && s.unattended() {
 		s.startRunner(false)
 	}
 }
+
+// attentive reports whether some runner will look at the queues without being asked.
+func (s *scheduler) attentive() bool { return s.spinning.Load() || s.runners.Load() > s.working.Load() }
 
 func (s *scheduler) unattended() bool { return slices.ContainsFunc(s.queues(), (*queue).waiting) }
 
@@ -95,28 +99,38 @@ func (s *scheduler) startRunner(expectWork bool) {
 
 func (s *scheduler) run(expectWork bool) {
 	defer s.recoverFatally()
-	defer s.runners.Add(-1)
 	debug.SetPanicOnFault(true) // the program may unmap pages that it has pinned
 	for {
 		if s.pass() {
 			expectWork = true
 		} else if !expectWork || !s.spin() {
-			return
+			s.runners.Add(-1)
+			if !s.anyReady() { // a poke may have counted on us in the last moment
+				return
+			}
+			s.runners.Add(1)
 		}
 	}
 }
 
+func (s *scheduler) anyReady() bool { return slices.ContainsFunc(s.queues(), (*queue).ready) }
+
 // pass gives every queue a turn, and reports whether any made progress.
 func (s *scheduler) pass() (progress bool) {
 	for _, q := range s.queues() {
-		if q.turn(s.aboutToWork) {
+		started := false
+		if q.turn(func() { started = true; s.aboutToWork() }) {
 			progress = true
+		}
+		if started {
+			s.working.Add(-1)
 		}
 	}
 	return progress
 }
 
 func (s *scheduler) aboutToWork() {
+	s.working.Add(1)
 	if !s.busy.Load() {
 		s.busy.Store(true)
 	}
@@ -128,13 +142,12 @@ func (s *scheduler) spin() bool {
 	if !s.canSpin || s.runners.Load() > 1 || s.spinning.Swap(true) {
 		return false
 	}
-	ready := func() bool { return slices.ContainsFunc(s.queues(), (*queue).ready) }
 	found := false
 	for start := time.Now(); !found && time.Since(start) < spinTime; {
-		found = ready()
+		found = s.anyReady()
 	}
 	s.spinning.Store(false)
-	return found || ready() // a poke may have counted on us in the last moment
+	return found
 }
 
 func (s *scheduler) watch() {
