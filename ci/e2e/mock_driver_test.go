@@ -60,7 +60,7 @@ func TestMockSharing(t *testing.T) {
 			}
 		}
 		if rt == harness.ROCm6() {
-			runCases(t, driver, "vmem_sharing").Clean()
+			runCases(t, driver, "contiguous", "vmem_sharing").Clean()
 		}
 	})
 }

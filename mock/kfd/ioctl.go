@@ -4,10 +4,11 @@
 // This file follows linux/kfd_ioctl.h.
 package kfd
 
-// The version of the ioctl interface. ROCr offers virtual memory management from 1.15.
+// The version of the ioctl interface. ROCr offers virtual memory management from 1.15,
+// and contiguous allocation from 1.16.
 const (
 	MajorVersion = 1
-	MinorVersion = 15
+	MinorVersion = 16
 )
 
 // PageSize is the size of a GPU page, and of the host's.

@@ -272,6 +272,14 @@ static void import_outlives_exporter(void)
 }
 
 #if HSA_AMD_INTERFACE_VERSION_MINOR >= 6
+static void contiguous(void)
+{
+    void *device;
+    OK(hsa_amd_memory_pool_allocate(device_pool, 4 * WORDS, HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG, &device));
+    OK(hsa_amd_memory_fill(device, 7, WORDS));
+    CHECK(holds(device, 7));
+}
+
 enum { SHARED_DESCRIPTOR = 100 };
 
 static uint32_t *map_for_all(hsa_amd_vmem_alloc_handle_t handle)
@@ -312,7 +320,7 @@ int main(int argc, char **argv)
         CASE(copies), CASE(barriers), CASE(invalid_packet), CASE(idle), CASE(restart), CASE(many_buffers),
         CASE(active_wait), CASE(large_buffer), CASE(exporter), CASE(import_outlives_exporter),
 #if HSA_AMD_INTERFACE_VERSION_MINOR >= 6
-        CASE(vmem_importer), CASE(vmem_sharing),
+        CASE(contiguous), CASE(vmem_importer), CASE(vmem_sharing),
 #endif
     };
     start();
