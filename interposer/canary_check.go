@@ -170,6 +170,9 @@ func (s *Sanitizer) describeDamage(c *chunk, damage span, launches []launch) *re
 			launches = addLaunch(launches, d.launch)
 		}
 	}
+	if r.Kind == report.HeapUseAfterFree {
+		launches = slices.DeleteFunc(launches, func(l launch) bool { return l.at < c.freedAt })
+	}
 	if launches == nil && !s.ExactKernels {
 		launches = s.work.launchedSince(c.verified)
 	}

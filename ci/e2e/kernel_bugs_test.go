@@ -87,7 +87,7 @@ func TestCanaries(t *testing.T) {
 	const overflow = "heap-buffer-overflow"
 	asHardware(t, func(t *testing.T, program harness.Program) {
 		checkGoingOn(t, program,
-			planted("write_over", overflow, noSummary, "WRITE of size 4", "0 bytes after 400-byte region", "write_at(", "in hsa_signal_wait"),
+			planted("write_over", overflow, noSummary, "WRITE of size 4", "0 bytes after 400-byte region", "write_at(", "in finish()"),
 			planted("copy_redzones", overflow, noSummary, "copy_all("),
 			planted("struct_over", overflow, noSummary, "write_view("),
 			planted("indirect_over", overflow, noSummary, "write_through(", "in hipFree"),
