@@ -62,7 +62,7 @@ func BenchmarkFragments(b *testing.B) {
 		return n
 	}
 	for name, variant := range map[string]harness.Program{"hsasan": program, "ROCr's fragment allocator": program.Options("checks=0")} {
-		show("driver calls for each 4 KiB allocate and free, with "+name, (count(variant, pairs)-count(variant, 0))/pairs, " ", "", 0)
+		show("driver calls for each 4 KiB pair, with "+name, (count(variant, pairs)-count(variant, 0))/pairs, " ", "", 0)
 	}
 	times := interleaved(printed(b, program, "hsa-pairs", 4096, 1), printed(b, program.Options("checks=0"), "hsa-pairs", 4096, 1))
 	show("the same, in the mock's time: hsasan / fragment allocator", times[0]/times[1], "x", "", 0)

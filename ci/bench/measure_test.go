@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,20 +34,16 @@ func printed(b *testing.B, program harness.Program, arguments ...any) measuremen
 	}
 }
 
-// interleaved runs the measurements in turn, and returns each one's median.
+// interleaved runs the measurements in turn, and returns each one's best time.
+// Whatever else a shared machine does can only add to a time.
 func interleaved(measurements ...measurement) []float64 {
-	figures := make([][]float64, len(measurements))
+	best := slices.Repeat([]float64{math.Inf(1)}, len(measurements))
 	for range rounds {
 		for i, measure := range measurements {
-			figures[i] = append(figures[i], measure())
+			best[i] = min(best[i], measure())
 		}
 	}
-	medians := make([]float64, len(figures))
-	for i, all := range figures {
-		slices.Sort(all)
-		medians[i] = all[rounds/2]
-	}
-	return medians
+	return best
 }
 
 // show prints a row. A target that is missed is marked, and fails nothing.

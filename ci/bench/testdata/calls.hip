@@ -88,11 +88,11 @@ int main(int, char **argv)
         std::vector<char> host(size);
         OK(hipMalloc(&p, size));
         if (work == "launch")
-            print_best(10, 1000, [=] {
+            print_best(40, 1000, [=] {
                 touch<<<1, 1>>>((int *)p);
                 OK(hipDeviceSynchronize());
             });
         else
-            print_best(10, 100, [&] { OK(hipMemcpy(p, host.data(), size, hipMemcpyHostToDevice)); });
+            print_best(40, 100, [&] { OK(hipMemcpy(p, host.data(), size, hipMemcpyHostToDevice)); });
     }
 }

@@ -26,7 +26,7 @@ int main(int, char **argv)
     f32 *in, *out;
     OK(hipMalloc(&in, 4 << 20) || hipMalloc(&out, 4 << 20));
     OK(hipMemcpy(in, data.data(), 4 << 20, hipMemcpyHostToDevice));
-    print_best(20, 1, [&] {
+    print_best(50, 1, [&] {
         kernel<<<square ? dim3(n / 16, n / 16) : dim3(n / 256), square ? dim3(16, 16) : dim3(256)>>>(in, out, n);
         OK(hipDeviceSynchronize());
     });
