@@ -61,6 +61,7 @@ func (s *Sanitizer) diagnose(r *report.Report, a Address, pointers []Address) {
 	c := s.heap.culprit(a, pointers)
 	if c == nil {
 		r.Hints = append(r.Hints, s.wildHint(a))
+		s.hintFarIndex(r, a, pointers)
 		return
 	}
 	c.canary = canaryNone // its damage would be the same bug again
@@ -92,6 +93,25 @@ func (s *Sanitizer) wildHint(a Address) string {
 			"Copy the data to device memory, map it, or pin it."
 	}
 	return "The address is not in or near any allocation."
+}
+
+// hintFarIndex mentions the argument that a wild address may have come from by a large index.
+func (s *Sanitizer) hintFarIndex(r *report.Report, a Address, pointers []Address) {
+	var nearest *chunk
+	distance := uint64(16 << 20)
+	for _, pointer := range pointers {
+		c := s.heap.live(pointer)
+		if c == nil && pointer != 0 {
+			return
+		}
+		if c != nil && c.user.distance(a) < distance {
+			nearest, distance = c, c.user.distance(a)
+		}
+	}
+	if nearest != nil {
+		r.Hints = append(r.Hints, fmt.Sprintf("An index may be far out of range: this is offset %d of the kernel's %d-byte argument %#x.",
+			int64(a-nearest.user.start), nearest.user.size(), nearest.user.start))
+	}
 }
 
 // describeAround lists the regions of a chunk that bear on an address, the most exact first.
