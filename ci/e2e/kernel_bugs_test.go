@@ -9,9 +9,14 @@ import (
 	"github.com/hsasan/hsasan/ci/harness"
 )
 
+func includeHeader(t *testing.T) string {
+	t.Helper()
+	return "-I" + filepath.Join(harness.Root(t), "cbridge", "include")
+}
+
 func kernelBugsFixture(t *testing.T, flags ...string) harness.Fixture {
 	t.Helper()
-	return harness.Fixture{Sources: []string{"kernel_bugs.hip"}, Flags: append(flags, "-I"+filepath.Join(harness.Root(t), "cbridge", "include"))}
+	return harness.Fixture{Sources: []string{"kernel_bugs.hip"}, Flags: append(flags, includeHeader(t))}
 }
 
 func kernelBugs(t *testing.T, rt harness.Runtime, flags ...string) harness.Program {
@@ -122,4 +127,11 @@ func TestFullQueuesKeepTheirOrder(t *testing.T) {
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		kernelBugs(t, rt).Options("mock_checks=0").Env("ROC_AQL_QUEUE_SIZE=64").Run(t, "flood").Clean()
 	})
+}
+
+func TestPoolHeaderNeedsNoLibrary(t *testing.T) {
+	t.Parallel()
+	program := harness.Default().Build(t, "pool_header.c", includeHeader(t), "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror")
+	program.Bare().Run(t).Clean().Prints("finished")
+	program.Run(t).Exits(0).NoReport().Says("is ignored: that range is not inside one live GPU buffer")
 }

@@ -5,15 +5,8 @@
 #include <cassert>
 #include <cmath>
 
+#include "../old_headers.h"
 #include "device_array.h"
-
-#if __clang_major__ >= 19
-// Debian's HIP headers call this, but the newer device libraries no longer have it.
-extern "C" __device__ void __atomic_work_item_fence(__cl_mem_fence_flags, __memory_order, __memory_scope)
-{
-    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent");
-}
-#endif
 
 __global__ void sum_in_lds(const int *in, int *sums)
 {
