@@ -109,6 +109,7 @@ type PacketHeader uint16
 
 // Parts of a header, from hsa.h.
 const (
+	PacketInvalid        PacketHeader = 1
 	PacketKernelDispatch PacketHeader = 2
 	PacketBarrierAnd     PacketHeader = 3
 	PacketBarrierBit     PacketHeader = 1 << 8

@@ -105,8 +105,17 @@ func (s *Sanitizer) interceptPackets(c *Call) {
 	s.mu.Lock()
 	q.seen = c.size(2) + 1
 	s.mu.Unlock()
-	q.out = q.throttle.admit(q.out)
+	if q.out = q.throttle.admit(q.out, func() bool { return q.hasPacket(c.size(2) + 1) }); len(q.out) == 0 {
+		return
+	}
 	c.Args[0], c.Args[1] = uintptr(hsabind.AddressOf(&q.out[0])), uintptr(len(q.out))
 	c.Real.Apply(c.Args[:2])
 	s.Doorbell()
+}
+
+// hasPacket reports whether the program has finished writing the packet with an index.
+func (q *queue) hasPacket(index uint64) bool {
+	ring := hsabind.At[hsabind.Queue](q.handle)
+	slots := hsabind.SliceAt[hsabind.Packet](ring.Base, int(ring.Size))
+	return index < q.written() && slots[index%uint64(ring.Size)].Header.Type() != hsabind.PacketInvalid
 }

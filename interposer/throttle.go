@@ -17,6 +17,7 @@ type throttle struct {
 	markers              []int64 // where the unfinished ones are
 	passed, consumed     int64   // finished markers, and the packets up to the last of them
 	stalled              bool
+	held                 []hsabind.Packet
 }
 
 func newThrottle(rt *loadedRuntime, size int64) *throttle {
@@ -34,35 +35,43 @@ func (t *throttle) signals() []hsabind.Signal {
 	return []hsabind.Signal{t.progress}
 }
 
-// admit adds a marker when one is due, and waits until the packets fit.
-func (t *throttle) admit(packets []hsabind.Packet) []hsabind.Packet {
+// admit adds a marker when one is due, waits until the packets fit, and returns those to submit.
+// If they may not fit, they are held while more follow, as ROCr copes with one overflow at a time.
+func (t *throttle) admit(packets []hsabind.Packet, moreFollow func() bool) []hsabind.Packet {
 	if t == nil {
 		return packets
 	}
-	if t.sinceMarker += int64(len(packets)); t.sinceMarker >= t.step {
+	// ROCr also hangs if a write overflows before it has used all but the ring's last slot once.
+	t.sinceMarker += int64(len(packets))
+	if t.sinceMarker >= t.step && t.written+int64(len(packets)) != t.size-1 {
 		packets = append(packets, hsabind.Packet{Header: hsabind.PacketBarrierAnd, Completion: t.progress})
 		t.sinceMarker = 0
 		t.markers = append(t.markers, t.written+int64(len(packets)))
 	}
 	t.written += int64(len(packets))
-	t.wait()
+	if !t.wait() && moreFollow() {
+		t.held = append(t.held, packets...)
+		return nil
+	}
+	if t.held != nil {
+		packets, t.held = append(t.held, packets...), nil
+	}
 	return packets
 }
 
 // wait gives up on a GPU that makes no progress as long as the program, without our
 // markers, would still have had room: it may fill the queue before it lets the GPU start.
-func (t *throttle) wait() {
+func (t *throttle) wait() (fits bool) {
 	const patience, poll = time.Second, 50 * time.Microsecond
-	for waited := time.Duration(0); ; waited += poll {
+	for since := time.Now(); ; pause(poll) {
 		for ; t.passed < counterStart-t.progress.Load(); t.passed++ {
 			t.consumed, t.markers = t.markers[0], t.markers[1:]
-			t.stalled, waited = false, 0
+			t.stalled, since = false, time.Now()
 		}
 		outstanding := t.written - t.consumed
-		t.stalled = t.stalled || waited > patience
-		if outstanding < t.size-1 || t.stalled && outstanding <= t.size+t.size/t.step+t.step+1 {
-			return
+		t.stalled = t.stalled || time.Since(since) > patience
+		if fits = outstanding < t.size; fits || t.stalled && outstanding <= t.size+t.size/t.step+t.step+1 {
+			return fits
 		}
-		pause(poll)
 	}
 }

@@ -126,6 +126,7 @@ func TestPageFaultsAreExplained(t *testing.T) {
 func TestFullQueuesKeepTheirOrder(t *testing.T) {
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		kernelBugs(t, rt).Options("mock_checks=0").Env("ROC_AQL_QUEUE_SIZE=64").Run(t, "flood").Clean()
+		rt.Build(t, "hsa_copy.c").Run(t, "full_queue").Clean().Prints("finished")
 	})
 }
 

@@ -131,6 +131,30 @@ CASE(free_in_copy)
     OK(hsa_amd_memory_pool_free(to)); // @free_in_copy
 }
 
+/* Fills a queue to the brim behind a gate, with one ring of the doorbell or one for each packet. */
+CASE(full_queue)
+{
+    hsa_queue_t *queue;
+    OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_SINGLE, NULL, NULL, 0, 0, &queue));
+    for (int ring_each = 0; ring_each < 2; ring_each++) {
+        hsa_signal_t gate = new_signal(), done = new_signal();
+        hsa_signal_store_relaxed(done, queue->size);
+        while (hsa_queue_load_read_index_scacquire(queue) < hsa_queue_load_write_index_relaxed(queue))
+            continue;
+        for (uint32_t i = 0; i < queue->size; i++) {
+            uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
+            hsa_barrier_and_packet_t *packet = (hsa_barrier_and_packet_t *)queue->base_address + index % queue->size;
+            *packet = (hsa_barrier_and_packet_t){.header = HSA_PACKET_TYPE_INVALID, .dep_signal = {gate}, .completion_signal = done};
+            __atomic_store_n(&packet->header, HSA_PACKET_TYPE_BARRIER_AND, __ATOMIC_RELEASE);
+            if (ring_each || i + 1 == queue->size)
+                hsa_signal_store_screlease(queue->doorbell_signal, index);
+        }
+        hsa_signal_store_screlease(gate, 0);
+        await(done);
+    }
+    OK(hsa_queue_destroy(queue));
+}
+
 static sem_t handled;
 static hsa_status_t on_event(const hsa_amd_event_t *event, void *claims)
 {
