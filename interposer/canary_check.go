@@ -13,6 +13,7 @@ import (
 type suspected struct {
 	chunk    chunkRef
 	launches []launch // the kernels known to have been given it
+	alone    bool     // those are the only ones of their queue that ran since its last check
 	freeing  bool
 }
 
@@ -75,7 +76,7 @@ func (s *Sanitizer) verifyAfter(d *dispatch) {
 	}
 	s.mu.Unlock()
 	for _, ref := range refs {
-		s.verifyCanaries(nil, suspected{chunk: ref, launches: []launch{d.launch}})
+		s.verifyCanaries(nil, suspected{chunk: ref, launches: []launch{d.launch}, alone: true})
 	}
 }
 
@@ -103,7 +104,7 @@ func (s *Sanitizer) verifyCanary(one suspected) *report.Report {
 		return nil
 	}
 	s.retireAll()
-	if one.launches == nil {
+	if !one.alone {
 		one.launches = s.work.touched[one.chunk]
 	}
 	delete(s.work.touched, one.chunk)
@@ -117,7 +118,7 @@ func (s *Sanitizer) verifyCanary(one suspected) *report.Report {
 			return nil
 		}
 		if !bytes.Equal(found, expected) {
-			return s.describeDamage(c, damaged(zone.start, found, expected), one.launches)
+			return s.describeDamage(c, damaged(zone.start, found, expected), one)
 		}
 	}
 	s.mu.Lock()
@@ -149,13 +150,12 @@ func damaged(start Address, found, expected []byte) span {
 	return span{start + Address(first), start + Address(last) + 1}
 }
 
-func (s *Sanitizer) describeDamage(c *chunk, damage span, launches []launch) *report.Report {
+func (s *Sanitizer) describeDamage(c *chunk, damage span, one suspected) *report.Report {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.canary == canaryNone {
 		return nil // the access has been reported meanwhile
 	}
-	c.canary = canaryNone
 	region := s.describeChunk(c, damage.start)
 	r := &report.Report{
 		Kind: report.HeapUseAfterFree, Address: region.Address, Detail: "freed memory overwritten",
@@ -165,17 +165,8 @@ func (s *Sanitizer) describeDamage(c *chunk, damage span, launches []launch) *re
 		r.Kind, r.Detail, region.Freed = overflowOf(region), "redzone overwritten", nil
 	}
 	r.Regions = []report.Region{region}
-	for _, d := range s.work.started() {
-		if slices.ContainsFunc(d.pointers, c.block.has) {
-			launches = addLaunch(launches, d.launch)
-		}
-	}
-	if r.Kind == report.HeapUseAfterFree {
-		launches = slices.DeleteFunc(launches, func(l launch) bool { return l.at < c.freedAt })
-	}
-	if launches == nil && !s.ExactKernels {
-		launches = s.work.launchedSince(c.verified)
-	}
+	launches := s.suspectsOf(c, damage, one)
+	c.canary = canaryNone
 	r.SuspectsTitle = "kernels that ran since the last good check"
 	for _, l := range launches {
 		r.Suspects = append(r.Suspects, s.describeLaunch(l))
@@ -188,4 +179,27 @@ func (s *Sanitizer) describeDamage(c *chunk, damage span, launches []launch) *re
 			"Building with -fsanitize=address finds its line.")
 	}
 	return r
+}
+
+// suspectsOf lists the kernels that may have done some damage. The caller holds mu.
+func (s *Sanitizer) suspectsOf(c *chunk, damage span, one suspected) []launch {
+	launches, started := one.launches, s.work.started()
+	if !one.alone { // more may have finished while the canary was being read
+		s.retireAll()
+		for _, l := range s.work.touched[c.ref()] {
+			launches = addLaunch(launches, l)
+		}
+	}
+	for _, d := range started {
+		if slices.ContainsFunc(d.pointers, c.block.has) {
+			launches = addLaunch(launches, d.launch)
+		}
+	}
+	if c.trap.has(damage.start) {
+		launches = slices.DeleteFunc(launches, func(l launch) bool { return l.at < c.freedAt })
+	}
+	if len(launches) == 0 && !s.ExactKernels {
+		return s.work.launchedSince(c.verified)
+	}
+	return launches
 }

@@ -3,6 +3,7 @@
 
 #include <hip/hip_runtime.h>
 #include <hsasan.h>
+#include <unistd.h>
 
 #include "old_headers.h"
 
@@ -280,7 +281,7 @@ CASE(free_in_kernel)
 }
 
 __global__ void before(int *p) { p[0] = 1; }
-__global__ void after(int *p) { p[1] = 1; }
+__global__ void after(int *p, volatile int *go) { p[1] = 1, *go = 2; }
 CASE(one_of_three)
 {
     int *p = ints();
@@ -288,8 +289,10 @@ CASE(one_of_three)
     hold<<<1, 1>>>(nullptr, go);
     before<<<1, 1>>>(p);
     write_one(p, 99 + bug);
-    after<<<1, 1>>>(p);
+    after<<<1, 1>>>(p, go);
     *go = 1;
+    while (*go != 2) // a wait that timed out between the kernels would tell them apart
+        usleep(100);
     finish();
 }
 
