@@ -146,7 +146,7 @@ func describeSegmentOverflow(r *report.Report, v Violation) {
 func (s *Sanitizer) DescribeSite(kernelObject Address, site Site) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return "in kernel " + s.describeLaunch(launch{kernel: s.code.kernelAt(kernelObject)}).Name + "\n" +
+	return "in kernel " + s.code.kernelAt(kernelObject).displayName() + "\n" +
 		report.FormatStack(s.deviceStack(site.PC, site.Callers))
 }
 
@@ -154,5 +154,5 @@ func (s *Sanitizer) DescribeSite(kernelObject Address, site Site) string {
 func (s *Sanitizer) KernelName(kernelObject Address) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.describeLaunch(launch{kernel: s.code.kernelAt(kernelObject)}).Name
+	return s.code.kernelAt(kernelObject).displayName()
 }

@@ -68,7 +68,7 @@ func (s *Sanitizer) dispatchRunning(pc Address) *dispatch {
 			continue
 		}
 		frames := s.deviceFrames(pc)
-		if frames[len(frames)-1].Function == s.describeLaunch(d.launch).Name {
+		if frames[len(frames)-1].Function == d.kernel.displayName() {
 			return d
 		}
 		likely = cmp.Or(likely, d)

@@ -117,6 +117,6 @@ func (s *Sanitizer) hintStalePointers(r *report.Report, d *dispatch) {
 	for _, stale := range d.stale {
 		frame, _ := s.describeTrace(stale.freed).Stack.UserFrame()
 		r.Hints = append(r.Hints, fmt.Sprintf("%s was launched with the argument %#x, which had already been freed (%s).",
-			s.describeLaunch(d.launch).Name, stale.pointer, describeFrame(frame)))
+			d.kernel.displayName(), stale.pointer, describeFrame(frame)))
 	}
 }

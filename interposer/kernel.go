@@ -1,13 +1,23 @@
 package interposer
 
-import "github.com/hsasan/hsasan/hsabind/codeobject"
+import (
+	"github.com/hsasan/hsasan/hsabind/codeobject"
+	"github.com/hsasan/hsasan/interposer/symbolize"
+)
 
 // kernel is an entry point that has been launched.
 type kernel struct {
 	*codeobject.Kernel
 	object    *codeObject
-	name      string
 	arguments *argumentLayout
+}
+
+// displayName is what reports call a kernel, which may be nil.
+func (k *kernel) displayName() string {
+	if k == nil {
+		return "(unknown kernel)"
+	}
+	return symbolize.Demangle(k.Name)
 }
 
 // argumentLayout gives offsets into the kernarg segment.
@@ -26,7 +36,7 @@ func (all codeObjects) kernelAt(descriptor Address) *kernel {
 	k := object.kernels[descriptor]
 	if k == nil {
 		if found := object.KernelAt(codeobject.Address(descriptor - object.delta)); found != nil {
-			k = &kernel{Kernel: found, object: object, name: found.Name}
+			k = &kernel{Kernel: found, object: object}
 			object.kernels[descriptor] = k
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/hsasan/hsasan/interposer/report"
-	"github.com/hsasan/hsasan/interposer/symbolize"
 )
 
 // launch is what a report says of a kernel.
@@ -39,10 +38,7 @@ func addLaunch(launches []launch, added launch) []launch {
 
 // describeLaunch drops the frames between our handler and the runtime function that the program called.
 func (s *Sanitizer) describeLaunch(l launch) report.Kernel {
-	described := report.Kernel{Name: "(unknown kernel)", Launch: s.describeTrace(l.by)}
-	if l.kernel != nil {
-		described.Name = symbolize.Demangle(l.kernel.name)
-	}
+	described := report.Kernel{Name: l.kernel.displayName(), Launch: s.describeTrace(l.by)}
 	if t := described.Launch; t != nil {
 		for len(t.Stack) > 1 && ownerOfModule(t.Stack[0].Module) != ownerProgram && ownerOfModule(t.Stack[1].Module) != ownerProgram {
 			t.Stack = t.Stack[1:]
