@@ -3,7 +3,9 @@
 package hsabind
 
 import (
+	"runtime"
 	"runtime/debug"
+	"strings"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -35,7 +37,7 @@ func AddressOf[T any](value *T) Address { return Address(unsafe.Pointer(value)) 
 func Try(f func()) (ok bool) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if r := recover(); r != nil && !IsFault(r) {
+		if r := recover(); r != nil && !IsFault(r) && !isFaultNearNull(r) {
 			panic(r)
 		}
 	}()
@@ -47,6 +49,12 @@ func Try(f func()) (ok bool) {
 func IsFault(recovered any) bool {
 	_, ok := recovered.(interface{ Addr() uintptr })
 	return ok
+}
+
+// isFaultNearNull recognises a fault in the zero page, to which Go gives no address.
+func isFaultNearNull(recovered any) bool {
+	err, ok := recovered.(runtime.Error)
+	return ok && strings.Contains(err.Error(), "invalid memory address")
 }
 
 // Func is a C function whose arguments and result are integers or pointers.

@@ -95,12 +95,17 @@ func TestTableSlots(t *testing.T) {
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		facts := map[string]uintptr{}
-		for table, slots := range map[string]map[string]int{"CoreApiTable": coreSlots(), "AmdExtTable": amdSlots(rt.Name != "5.2.3")} {
+		var checks strings.Builder
+		for table, slots := range map[string]map[string]int{"CoreApiTable": coreSlots(), "AmdExtTable": amdSlots(rt.HasROCr6())} {
 			for name, slot := range slots {
-				facts[fmt.Sprintf("offsetof(%s, %s_fn)", table, name)] = unsafe.Sizeof(TableVersion{}) + 8*uintptr(slot)
+				offset := unsafe.Sizeof(TableVersion{}) + 8*uintptr(slot)
+				// A release may lack the function, but only if its table ends before that slot.
+				fmt.Fprintf(&checks, "template <class T> constexpr bool has_%s() { if constexpr (sizeof(T) > %d) "+
+					"return offsetof(T, %[1]s_fn) == %[2]d; return true; }\n", name, offset)
+				facts[fmt.Sprintf("has_%s<%s>()", name, table)] = 1
 			}
 		}
-		requireCompiles(t, rt, hsaHeaders, facts)
+		requireCompiles(t, rt, hsaHeaders+"\n"+checks.String(), facts)
 	})
 }
 

@@ -17,20 +17,26 @@ type APITable struct {
 // coreSlots places functions in CoreApiTable, which has only ever grown at its end.
 func coreSlots() map[string]int {
 	slots := map[string]int{
-		"hsa_queue_create":                  7,
-		"hsa_queue_destroy":                 9,
-		"hsa_memory_allocate":               33,
-		"hsa_memory_free":                   34,
-		"hsa_memory_copy":                   35,
-		"hsa_signal_destroy":                38,
-		"hsa_signal_store_relaxed":          41,
-		"hsa_signal_store_screlease":        42,
-		"hsa_signal_wait_relaxed":           43,
-		"hsa_signal_wait_scacquire":         44,
-		"hsa_executable_destroy":            84,
-		"hsa_executable_freeze":             86,
-		"hsa_signal_silent_store_relaxed":   102,
-		"hsa_signal_silent_store_screlease": 103,
+		"hsa_agent_get_info":                    6,
+		"hsa_queue_create":                      7,
+		"hsa_queue_destroy":                     9,
+		"hsa_memory_allocate":                   33,
+		"hsa_memory_free":                       34,
+		"hsa_memory_copy":                       35,
+		"hsa_signal_destroy":                    38,
+		"hsa_signal_load_relaxed":               39,
+		"hsa_signal_load_scacquire":             40,
+		"hsa_signal_store_relaxed":              41,
+		"hsa_signal_store_screlease":            42,
+		"hsa_signal_wait_relaxed":               43,
+		"hsa_signal_wait_scacquire":             44,
+		"hsa_executable_destroy":                84,
+		"hsa_executable_freeze":                 86,
+		"hsa_signal_silent_store_relaxed":       102,
+		"hsa_signal_silent_store_screlease":     103,
+		"hsa_signal_group_wait_any_scacquire":   106,
+		"hsa_signal_group_wait_any_relaxed":     107,
+		"hsa_executable_load_agent_code_object": 120,
 	}
 	for i, name := range SignalUpdates() {
 		slots[name] = 45 + i
@@ -53,6 +59,9 @@ func SignalUpdates() []string {
 func amdSlots(since56 bool) map[string]int {
 	const inserted, firstInserted, firstAppended = 2, 16, 53
 	slots := map[string]int{
+		"hsa_amd_profiling_set_profiler_enabled":   2,
+		"hsa_amd_signal_async_handler":             7,
+		"hsa_amd_signal_wait_any":                  9,
 		"hsa_amd_memory_pool_allocate":             13,
 		"hsa_amd_memory_pool_free":                 14,
 		"hsa_amd_memory_async_copy":                15,
@@ -73,11 +82,18 @@ func amdSlots(since56 bool) map[string]int {
 		"hsa_amd_memory_lock_to_pool":              42,
 		"hsa_amd_register_deallocation_callback":   43,
 		"hsa_amd_deregister_deallocation_callback": 44,
+		"hsa_amd_signal_value_pointer":             45,
 		"hsa_amd_vmem_address_reserve":             55,
 		"hsa_amd_vmem_address_free":                56,
 		"hsa_amd_vmem_map":                         59,
 		"hsa_amd_vmem_unmap":                       60,
 		"hsa_amd_vmem_address_reserve_align":       69,
+		"hsa_amd_signal_wait_all":                  71,
+		"hsa_amd_ais_file_write":                   74,
+		"hsa_amd_ais_file_read":                    75,
+		"hsa_amd_counted_queue_acquire":            76,
+		"hsa_amd_memory_async_batch_copy":          78,
+		"hsa_amd_queue_create":                     86,
 	}
 	if since56 {
 		return slots

@@ -15,7 +15,7 @@ type aql struct {
 	interrupt func(event uint32)
 }
 
-func newAQL(q *queue) aql { return aql{q, q.device.events.Interrupt} }
+func newAQL(q *queue) aql { return aql{q, q.device.interrupt} }
 
 // next returns the packet at the read pointer, and its offset in the ring.
 func (q aql) next() (*kfd.Packet, uint64) {
@@ -101,6 +101,7 @@ func (q aql) execute() error {
 	if err != nil || q.stopped.Load() {
 		return err
 	}
+	q.gpu.cache.release(packet.Header.Load())
 	return q.retire(packet, start)
 }
 
@@ -118,6 +119,7 @@ func (q aql) retire(packet *kfd.Packet, start uint64) error {
 	}
 	signal.StartTS, signal.EndTS = start, q.device.clock.now()
 	q.device.updateSignal(signal, func() { signal.Value.Add(-1) })
+	q.device.wake(handle)
 	return nil
 }
 

@@ -71,10 +71,15 @@ func (d *Device) back(b *buffer) (err error) {
 	}
 	b.host = b.block.Host()
 	if b.charged {
-		b.gpu.used += b.size
+		b.gpu.used, b.gpu.steps = b.gpu.used+b.size, b.gpu.steps+b.counted()
 	}
 	return nil
 }
+
+// countingStep is what the driver rounds each buffer up to when it says how much is free, though not when it allocates.
+const countingStep = 2 << 20
+
+func (b *buffer) counted() uint64 { return (b.size + countingStep - 1) &^ (countingStep - 1) }
 
 func (d *Device) availableMemory(args *kfd.GetAvailableMemoryArgs) error {
 	g := d.gpuByID(args.GPUID)
@@ -83,8 +88,14 @@ func (d *Device) availableMemory(args *kfd.GetAvailableMemoryArgs) error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	args.Available = d.config.MemoryBytes - g.used
+	args.Available = d.config.MemoryBytes - min(g.steps, d.config.MemoryBytes)
 	return nil
+}
+
+func (d *Device) usedMemory(g *gpu) uint64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return g.used
 }
 
 func (d *Device) withBuffer(handle kfd.Handle, do func(*buffer) error) error {
@@ -102,7 +113,7 @@ func (d *Device) free(handle kfd.Handle) error {
 	return d.withBuffer(handle, func(b *buffer) error {
 		d.unmapIf(b, func(mapping) bool { return true })
 		if b.charged {
-			b.gpu.used -= b.size
+			b.gpu.used, b.gpu.steps = b.gpu.used-b.size, b.gpu.steps-b.counted()
 		}
 		if b.cpuView != 0 {
 			arena.Unmap(b.cpuView, b.size)
@@ -146,6 +157,7 @@ func (d *Device) eachGPU(args *kfd.MapMemoryArgs, do func(*buffer, mapping)) err
 
 func (b *buffer) addMapping(m mapping, offset uint64, writable bool) {
 	b.mappings = append(b.mappings, m)
+	m.gpu.cache.add(b, m, b.host+uintptr(offset))
 	m.gpu.pages.Map(compute.Mapping{Start: m.start, End: m.end, Host: b.host + uintptr(offset), Writable: writable})
 }
 
@@ -156,6 +168,7 @@ func (d *Device) unmapIf(b *buffer, matches func(mapping) bool) (found bool) {
 		}
 		d.evictQueuesIn(m)
 		m.gpu.pages.Unmap(m.start, m.end)
+		m.gpu.cache.remove(m)
 		found = true
 		return true
 	})

@@ -9,9 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/arena"
 	"github.com/hsasan/hsasan/mock/compute"
 	"github.com/hsasan/hsasan/mock/event"
+	"github.com/hsasan/hsasan/mock/internal/sysfs"
 	"github.com/hsasan/hsasan/mock/isa"
 	"github.com/hsasan/hsasan/mock/kfd"
 	"github.com/hsasan/hsasan/mock/pagetable"
@@ -24,6 +26,12 @@ type Config struct {
 	GPUs        int      // 1 to MaxGPUs; one if zero
 	LargeBAR    bool     // the CPU can reach device memory
 	MemoryBytes uint64   // of each GPU; DefaultMemoryBytes if zero
+	SVM         bool     // shared virtual memory serves pins too, also without XNACK, as with current drivers
+	Cache       bool     // the CPU sees a kernel's writes to the end of a buffer only after a release at system scope
+	// Tuning chooses how kernels are run; the fastest way if nil.
+	Tuning *compute.Tuning
+	// Waiters, if set, hear of what the device does to signals.
+	Waiters Waiters
 
 	// Checker returns the checker of a dispatch. If either is nil, the device acts as hardware does.
 	Checker func(*compute.Dispatch) compute.Checker
@@ -51,12 +59,14 @@ type gpu struct {
 	id    kfd.GPUID
 	pages *pagetable.Table
 	used  uint64 // bytes of device memory, under Device.mu
+	steps uint64 // the same, with each buffer rounded up to a countingStep
+	cache *l2
 }
 
 // Device is the driver and its GPUs, as one process sees them. It is safe for concurrent use.
 type Device struct {
 	config    Config
-	model     model
+	target    *target.Target
 	units     uint64 // compute units of each GPU
 	gpus      []*gpu
 	clock     clock
@@ -65,13 +75,14 @@ type Device struct {
 	scheduler scheduler
 	engine    kernelEngine
 	calls     atomic.Uint64
-	offersSVM atomic.Bool
+	svm       sharedMemory
+	files     func() *sysfs.Node
+	// offersDebugging and sendsExceptions are the two halves of the handshake in exception.go.
+	offersDebugging, sendsExceptions atomic.Bool
 
 	mu      sync.Mutex
 	buffers slots[buffer]
 	queues  slots[queue]
-	svm     ranges.Map[svmState]
-	host    *pagetable.HostMemory // set while XNACK is on
 }
 
 // New returns a device that has no buffers, queues or goroutines yet.
@@ -79,9 +90,8 @@ func New(config Config) (*Device, error) {
 	config.Arch = cmp.Or(config.Arch, isa.GFX90A)
 	config.GPUs = cmp.Or(config.GPUs, 1)
 	config.MemoryBytes = cmp.Or(config.MemoryBytes, DefaultMemoryBytes) &^ (kfd.PageSize - 1)
-	model, known := modelOf(config.Arch)
 	switch {
-	case !known:
+	case config.Arch.Target() == nil:
 		return nil, fmt.Errorf("the mock cannot present a %s; it has %v", config.Arch, isa.Archs())
 	case config.GPUs < 1 || config.GPUs > MaxGPUs:
 		return nil, fmt.Errorf("the mock presents 1 to %d GPUs, not %d", MaxGPUs, config.GPUs)
@@ -89,12 +99,20 @@ func New(config Config) (*Device, error) {
 		return nil, fmt.Errorf("a mock GPU needs at least %d MiB of memory", MinMemoryBytes>>20)
 	}
 	d := &Device{
-		config: config, model: model, units: computeUnits(config.GPUs),
-		clock: newClock(), engine: compute.NewEngine(), svm: ranges.New[svmState](),
+		config: config, target: config.Arch.Target(), units: computeUnits(config.GPUs, config.Arch.Target()),
+		clock: newClock(), engine: compute.NewEngine(),
 	}
+	if config.Tuning != nil {
+		d.engine = compute.NewTunedEngine(*config.Tuning)
+	}
+	d.files = sync.OnceValue(d.makeFiles)
+	d.svm.states = ranges.New[svmState]()
 	d.scheduler.init(d.recoverFatally)
 	for i := range config.GPUs {
 		d.gpus = append(d.gpus, &gpu{index: i, id: firstGPUID + kfd.GPUID(i), pages: pagetable.New()})
+		if config.Cache {
+			d.gpus[i].cache = newL2(d.gpus[i].pages)
+		}
 	}
 	return d, nil
 }
@@ -105,6 +123,10 @@ type Runtime struct {
 	WantsXNACK bool
 	// KnowsArch says that it supports the architecture. If not, it would ignore the GPUs in silence.
 	KnowsArch bool
+	// Release is a ROCm release that it is no older than, as 604 for 6.4. Later ones count on more of the driver.
+	Release int
+	// Unmaps, if set, tells of the process's pages that have gone.
+	Unmaps UnmapLog
 }
 
 // Arch returns the GPUs' architecture.
@@ -115,12 +137,12 @@ func (d *Device) Open(runtime Runtime) {
 	if arch := d.config.Arch; !runtime.KnowsArch {
 		d.fatal(nil, fmt.Errorf("this program's HSA runtime is too old for a %s; use a newer ROCm or another architecture", arch))
 	}
-	// Without SVM, HIP takes managed memory from pools and unpinning revokes access, so more bugs show.
-	d.offersSVM.Store(runtime.WantsXNACK)
+	d.offersDebugging.Store(runtime.Release >= 604)
+	d.offerSVM(runtime)
 }
 
 // Poke says that a doorbell may have been rung.
-func (d *Device) Poke() { d.scheduler.poke() }
+func (d *Device) Poke() { d.scheduler.expectPackets() }
 
 // DriverCalls counts the calls that would have entered a real kernel driver.
 func (d *Device) DriverCalls() uint64 { return d.calls.Load() }

@@ -23,7 +23,7 @@ func TestConfigIsChecked(t *testing.T) {
 		assert.NoError(t, err)
 	}
 	for message, config := range map[string]Config{
-		"gfx1100": {Arch: "gfx1100"}, "not 9": {GPUs: 9}, "not -1": {GPUs: -1}, "at least": {MemoryBytes: 5000},
+		"gfx1010": {Arch: "gfx1010"}, "not 9": {GPUs: 9}, "not -1": {GPUs: -1}, "at least": {MemoryBytes: 5000},
 	} {
 		_, err := New(config)
 		assert.ErrorContains(t, err, message)

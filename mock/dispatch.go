@@ -39,10 +39,10 @@ func (q aql) dispatch(packet *kfd.KernelDispatchPacket, addr compute.Address) {
 		Workgroup: [3]uint32{uint32(packet.WorkgroupSizeX), uint32(packet.WorkgroupSizeY), uint32(packet.WorkgroupSizeZ)},
 		LDSSize:   packet.GroupSegmentSize, ScratchSize: packet.PrivateSegmentSize,
 		WaveSlots:   q.device.waveSlots(),
-		Cooperative: q.cooperative.Load(), Pages: q.gpu.pages, Interrupt: q.interrupt,
+		Cooperative: q.cooperative.Load(), Pages: q.gpu.kernelPages(), Interrupt: q.interrupt,
 	}}
 	d := &l.Dispatch
-	err := validate(d, int(packet.Setup&3))
+	err := q.validate(d, int(packet.Setup&3))
 	if err == nil {
 		err = q.run(l)
 	}
@@ -52,13 +52,16 @@ func (q aql) dispatch(packet *kfd.KernelDispatchPacket, addr compute.Address) {
 		}
 		err = kfd.ErrQueueTrap
 	}
+	if fault, ok := errors.AsType[*compute.PageFaultError](err); ok && fault.Address+addressLimit >= 2*addressLimit {
+		err = kfd.ErrQueueAperture // in the hole between the two halves of the address space, so no page table is asked
+	}
 	if err != nil {
 		q.fail(d, err)
 	}
 }
 
 // validate makes the command processor's checks, and gives unused dimensions the size one.
-func validate(d *compute.Dispatch, dimensions int) error {
+func (q aql) validate(d *compute.Dispatch, dimensions int) error {
 	items := uint64(1)
 	for i := range d.Grid {
 		if i >= dimensions {
@@ -71,7 +74,7 @@ func validate(d *compute.Dispatch, dimensions int) error {
 		return kfd.ErrQueueDimensions
 	case items > maxWorkgroupSize:
 		return kfd.ErrQueueWorkgroupSize
-	case d.LDSSize > ldsBytes:
+	case d.LDSSize > q.device.target.LDSBytes:
 		return kfd.ErrQueueGroupMemory
 	case d.KernelObject == 0:
 		return kfd.ErrQueueCode
@@ -84,7 +87,8 @@ func (q aql) run(l *launch) error {
 	if config.Checker != nil {
 		l.Checker = config.Checker(&l.Dispatch)
 	}
-	q.gpu.pages.ForgetHost()
+	q.refreshHost()
+	q.gpu.cache.acquire()
 	q.running.Store(l)
 	err := q.device.engine.Run(q.ctx, &l.Dispatch)
 	q.running.Store(nil)

@@ -1,8 +1,11 @@
 package mock
 
 import (
+	"unsafe"
+
 	"golang.org/x/sys/unix"
 
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/compute"
 	"github.com/hsasan/hsasan/mock/kfd"
 )
@@ -14,8 +17,9 @@ func (d *Device) Name() string { return "hsasan mock " + string(d.config.Arch) }
 
 // GPUInfo returns what libdrm knows of every GPU.
 func (d *Device) GPUInfo() kfd.GPUInfo {
-	const realTimeKHz = 100_000 // the rate of s_memrealtime
-	return kfd.GPUInfo{FamilyID: kfd.FamilyAI, GPUCounterFreq: realTimeKHz}
+	const realTimeKHz = 100_000                                                          // the rate of s_memrealtime
+	families := map[target.Generation]uint32{9: kfd.FamilyAI, 10: 143, 11: 145, 12: 152} // AMDGPU_FAMILY_*
+	return kfd.GPUInfo{FamilyID: families[d.target.Generation], GPUCounterFreq: realTimeKHz}
 }
 
 // ImportBuffer makes a buffer without an address from a dma-buf, for the GPU with this index.
@@ -28,6 +32,42 @@ func (d *Device) ImportBuffer(index, fd int) (handle kfd.Handle, size uint64, er
 	}
 	handle, err = d.adopt(block, label, firstGPUID+kfd.GPUID(index), 0)
 	return handle, block.Size(), errnoOf(err)
+}
+
+// withMetadata calls do with an imported buffer and its metadata.
+func (d *Device) withMetadata(handle kfd.Handle, do func(*buffer, *kfd.BufferMetadata)) unix.Errno {
+	defer d.recoverFatally()
+	d.calls.Add(1)
+	return errnoOf(d.withBuffer(handle, func(b *buffer) error {
+		if b.block == nil {
+			return unix.EINVAL
+		}
+		notes := d.arena.Notes(b.block)
+		if len(notes) < int(unsafe.Sizeof(kfd.BufferMetadata{})) {
+			return unix.EINVAL
+		}
+		do(b, (*kfd.BufferMetadata)(unsafe.Pointer(&notes[0])))
+		return nil
+	}))
+}
+
+// SetMetadata sets an imported buffer's metadata. ROCr keeps a token there, by which importers know the buffer.
+func (d *Device) SetMetadata(handle kfd.Handle, metadata *kfd.BufferMetadata) unix.Errno {
+	if uintptr(metadata.SizeMetadata) > unsafe.Sizeof(metadata.UmdMetadata) {
+		return unix.EINVAL
+	}
+	return d.withMetadata(handle, func(_ *buffer, kept *kfd.BufferMetadata) { *kept = *metadata })
+}
+
+// DescribeBuffer fills in what libdrm knows of an imported buffer.
+func (d *Device) DescribeBuffer(handle kfd.Handle, info *kfd.BufferInfo) unix.Errno {
+	const systemHeap, deviceHeap = 2, 4 // AMDGPU_GEM_DOMAIN_GTT and _VRAM
+	return d.withMetadata(handle, func(b *buffer, kept *kfd.BufferMetadata) {
+		*info = kfd.BufferInfo{AllocSize: b.size, PhysAlignment: kfd.PageSize, PreferredHeap: systemHeap, Metadata: *kept}
+		if b.flags&kfd.AllocVRAM != 0 {
+			info.PreferredHeap = deviceHeap
+		}
+	})
 }
 
 // MapForCPU maps all of a buffer until it is freed.

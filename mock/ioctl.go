@@ -31,6 +31,8 @@ func (d *Device) ioctl(request kfd.Request, arg unsafe.Pointer) error {
 		return call(d.apertures, arg)
 	case kfd.GetClockCounters:
 		return call(d.clockCounters, arg)
+	case kfd.RuntimeEnable:
+		return call(d.enableRuntime, arg)
 	case kfd.GetTileConfig:
 		return call(noTiling, arg)
 
@@ -67,7 +69,7 @@ func (d *Device) ioctl(request kfd.Request, arg unsafe.Pointer) error {
 	case kfd.ResetEvent:
 		return d.events.Reset((*kfd.EventArgs)(arg).EventID)
 	case kfd.SetEvent:
-		d.scheduler.nudge() // the signal that changed may be one that a barrier waits for
+		d.scheduler.serveWaiting() // the signal that changed may be one that a barrier waits for
 		return d.events.Set((*kfd.EventArgs)(arg).EventID)
 
 	case kfd.CreateQueue:
@@ -137,7 +139,7 @@ func (d *Device) createEvent(args *kfd.CreateEventArgs) error {
 func (d *Device) BeginWait(args *kfd.WaitEventsArgs, wakeup *event.Wakeup) unix.Errno {
 	defer d.recoverFatally()
 	d.calls.Add(1)
-	d.scheduler.nudge()
+	d.scheduler.serveWaiting()
 	return errnoOf(d.events.Begin(sliceAt[kfd.EventData](args.EventsPtr, uint64(args.NumEvents)), args.WaitForAll != 0, wakeup))
 }
 

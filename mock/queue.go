@@ -33,6 +33,7 @@ type queue struct {
 	processor processor
 
 	ringAddress, readAddress, writeAddress compute.Address
+	saveArea                               compute.Address
 	ring                                   []byte
 	read, write                            *atomic.Uint64
 
@@ -50,6 +51,7 @@ func (d *Device) createQueue(args *kfd.CreateQueueArgs) error {
 	q := &queue{
 		device: d, gpu: d.gpuByID(args.GPUID), ringAddress: compute.Address(args.RingBaseAddress),
 		readAddress: compute.Address(args.ReadPointerAddress), writeAddress: compute.Address(args.WritePointerAddress),
+		saveArea: compute.Address(args.CtxSaveRestoreAddress),
 	}
 	switch args.QueueType {
 	case kfd.QueueTypeComputeAQL:
@@ -223,20 +225,6 @@ func (q *queue) fail(dispatch *compute.Dispatch, err error) {
 // descriptor returns the address of the amd_queue_t, which holds an AQL queue's read pointer.
 func (q *queue) descriptor() compute.Address {
 	return q.readAddress - compute.Address(unsafe.Offsetof(kfd.Queue{}.ReadDispatchID))
-}
-
-// raise hands an error to ROCr, which passes it to the queue's callback.
-func (q *queue) raise(code kfd.QueueError) error {
-	descriptor, err := object[kfd.Queue](q.gpu, q.descriptor(), false)
-	if err != nil {
-		return err
-	}
-	signal, err := q.gpu.signal(descriptor.QueueInactiveSignal)
-	if err != nil {
-		return err
-	}
-	q.device.updateSignal(signal, func() { signal.Value.Store(int64(code)) })
-	return nil
 }
 
 // updateSignal calls change and then wakes the signal's waiters, who may destroy it as soon as it changes.

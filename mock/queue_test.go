@@ -2,6 +2,7 @@ package mock
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unsafe"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/compute"
 	"github.com/hsasan/hsasan/mock/kfd"
 )
@@ -68,7 +70,7 @@ func TestQueueErrors(t *testing.T) {
 	for want, spoil := range map[kfd.QueueError]func(*kfd.KernelDispatchPacket){
 		kfd.ErrQueueDimensions:    func(p *kfd.KernelDispatchPacket) { p.WorkgroupSizeX = 0 },
 		kfd.ErrQueueWorkgroupSize: func(p *kfd.KernelDispatchPacket) { p.WorkgroupSizeY = 17 },
-		kfd.ErrQueueGroupMemory:   func(p *kfd.KernelDispatchPacket) { p.GroupSegmentSize = ldsBytes + 1 },
+		kfd.ErrQueueGroupMemory:   func(p *kfd.KernelDispatchPacket) { p.GroupSegmentSize = 64<<10 + 1 },
 		kfd.ErrQueueCode:          func(p *kfd.KernelDispatchPacket) { p.KernelObject = 0 },
 		kfd.ErrQueueFormat:        func(p *kfd.KernelDispatchPacket) { p.Header = 77 },
 		kfd.ErrQueueTrap:          func(*kfd.KernelDispatchPacket) {},
@@ -135,6 +137,24 @@ func TestCopyEngineFillsAndCopiesUpToAFault(t *testing.T) {
 	assert.Equal(t, uint64(to+kfd.PageSize), got.VA)
 	assert.Equal(t, kfd.MemoryExceptionFailure{NotPresent: 1}, got.Failure)
 	assert.Equal(t, []byte{0, 4, 1, 2, 3, 4, 0}, target[kfd.PageSize-7:])
+}
+
+func TestRectangularCopyInBothFormats(t *testing.T) {
+	for generation, pitchShift := range map[target.Generation]int{9: 13, 12: 16} {
+		r := newRig(t, Config{})
+		r.target = &target.Target{Generation: generation}
+		source, from := newObject[[12]byte](r)
+		result, to := newObject[[8]byte](r)
+		*source = [12]byte{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}
+		q := r.newQueue(kfd.QueueTypeSDMA)
+		q.submitWords(uint32(sdmaCaches), 0, 0, 0, 0)
+		// Two rows of two bytes, from (1, 1) in rows of four to (0, 0) in rows of three.
+		q.submitWords(uint32(sdmaCopyRect), uint32(from), 0, 1<<16|1, 3<<pitchShift, 0, uint32(to), 0, 0, 2<<pitchShift, 0, 1<<16|1, 0)
+		done, signal := newObject[atomic.Uint32](r)
+		q.submitWords(uint32(sdmaFence), uint32(signal), 0, 1)
+		r.eventually(func() bool { return done.Load() == 1 })
+		assert.Equal(t, [8]byte{5, 6, 0, 9, 10}, *result, "gfx%d", generation)
+	}
 }
 
 func TestCopyToAReadOnlyBufferFaults(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 // The watcher sleeps, longer the longer nothing happens. It starts a runner for any queue
 // that has packets and nobody on it, so a long kernel holds up its own queue only.
 const (
-	spinTime       = 200 * time.Microsecond
-	minNap, maxNap = time.Millisecond, 128 * time.Millisecond
+	spinTime           = 200 * time.Microsecond
+	minSleep, maxSleep = time.Millisecond, 128 * time.Millisecond
 )
 
 type scheduler struct {
@@ -28,12 +28,12 @@ type scheduler struct {
 	list     atomic.Pointer[[]*queue] // replaced, never changed
 	watching bool
 
-	runners  atomic.Int32
-	working  atomic.Int32 // the runners that are carrying out a packet
-	spinning atomic.Bool  // a runner is looking for packets
-	busy     atomic.Bool  // a packet has finished since the watcher last looked
-	drowsy   atomic.Bool  // the watcher is in a long nap
-	alarm    chan struct{}
+	runners   atomic.Int32
+	working   atomic.Int32 // the runners that are carrying out a packet
+	spinning  atomic.Bool  // a runner is looking for packets
+	busy      atomic.Bool  // a packet has finished since the watcher last looked
+	longSleep atomic.Bool  // the watcher is in a long sleep
+	alarm     chan struct{}
 }
 
 func (s *scheduler) init(recoverFatally func()) {
@@ -51,7 +51,7 @@ func (s *scheduler) add(q *queue) {
 		s.watching = true
 		go s.watch()
 	}
-	s.rouseWatcher()
+	s.wakeWatcher()
 }
 
 func (s *scheduler) remove(q *queue) {
@@ -60,31 +60,31 @@ func (s *scheduler) remove(q *queue) {
 	s.list.Store(new(slices.DeleteFunc(slices.Clone(s.queues()), func(other *queue) bool { return other == q })))
 }
 
-// poke makes sure that packets just submitted, or about to be, are seen soon.
-func (s *scheduler) poke() {
-	if s.attentive() {
+// expectPackets makes sure that packets just submitted, or about to be, are seen soon.
+func (s *scheduler) expectPackets() {
+	if s.polling() {
 		return
 	}
-	if s.canSpin && s.runners.Load() == 0 || s.unattended() {
+	if s.canSpin && s.runners.Load() == 0 || s.anyWaiting() {
 		s.startRunner(true)
 	}
-	s.rouseWatcher()
+	s.wakeWatcher()
 }
 
-// nudge starts on packets that are waiting already.
-func (s *scheduler) nudge() {
-	if !s.attentive() && s.unattended() {
+// serveWaiting starts on packets that are waiting already.
+func (s *scheduler) serveWaiting() {
+	if !s.polling() && s.anyWaiting() {
 		s.startRunner(false)
 	}
 }
 
-// attentive reports whether some runner will look at the queues without being asked.
-func (s *scheduler) attentive() bool { return s.spinning.Load() || s.runners.Load() > s.working.Load() }
+// polling reports whether some runner will look at the queues without being asked.
+func (s *scheduler) polling() bool { return s.spinning.Load() || s.runners.Load() > s.working.Load() }
 
-func (s *scheduler) unattended() bool { return slices.ContainsFunc(s.queues(), (*queue).waiting) }
+func (s *scheduler) anyWaiting() bool { return slices.ContainsFunc(s.queues(), (*queue).waiting) }
 
-func (s *scheduler) rouseWatcher() {
-	if s.drowsy.Load() && s.drowsy.Swap(false) {
+func (s *scheduler) wakeWatcher() {
+	if s.longSleep.Load() && s.longSleep.Swap(false) {
 		select {
 		case s.alarm <- struct{}{}:
 		default:
@@ -105,7 +105,7 @@ func (s *scheduler) run(expectWork bool) {
 			expectWork = true
 		} else if !expectWork || !s.spin() {
 			s.runners.Add(-1)
-			if !s.anyReady() { // a poke may have counted on us in the last moment
+			if !s.anyReady() { // a launch may have counted on us in the last moment
 				return
 			}
 			s.runners.Add(1)
@@ -134,7 +134,7 @@ func (s *scheduler) aboutToWork() {
 	if !s.busy.Load() {
 		s.busy.Store(true)
 	}
-	s.rouseWatcher()
+	s.wakeWatcher()
 }
 
 // spin reports whether a queue became ready within spinTime.
@@ -152,7 +152,7 @@ func (s *scheduler) spin() bool {
 
 func (s *scheduler) watch() {
 	defer s.recoverFatally()
-	timer := time.NewTimer(minNap)
+	timer := time.NewTimer(minSleep)
 	defer timer.Stop()
 	for lastBusy := time.Now(); s.keepWatching(); {
 		select {
@@ -163,13 +163,13 @@ func (s *scheduler) watch() {
 		if s.busy.Swap(false) {
 			lastBusy = time.Now()
 		}
-		s.nudge()
+		s.serveWaiting()
 		for _, q := range s.queues() {
 			q.reportProgress()
 		}
-		nap := min(max(time.Since(lastBusy)/8, minNap), maxNap)
-		s.drowsy.Store(nap > minNap)
-		timer.Reset(nap)
+		sleep := min(max(time.Since(lastBusy)/8, minSleep), maxSleep)
+		s.longSleep.Store(sleep > minSleep)
+		timer.Reset(sleep)
 	}
 }
 

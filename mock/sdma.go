@@ -9,7 +9,7 @@ import (
 	"github.com/hsasan/hsasan/mock/kfd"
 )
 
-// sdma processes a copy engine's queue, in the gfx9 encoding. Its pointers count bytes.
+// sdma processes a copy engine's queue. Its pointers count bytes.
 type sdma struct{ *queue }
 
 // sdmaPacket holds the words of a packet.
@@ -32,6 +32,7 @@ const (
 	sdmaAtomic    sdmaOp = 10
 	sdmaFill      sdmaOp = 11
 	sdmaTimestamp sdmaOp = 13 | 2<<8
+	sdmaCaches    sdmaOp = 17 | 1<<8 // GCR: writes caches back or invalidates them, from gfx10 on
 )
 
 // sdmaChunk bounds what is moved between looks at the page table and at whether the queue has stopped.
@@ -79,6 +80,8 @@ func (q sdma) carryOut(p *sdmaPacket) (uint64, error) {
 		return 1 + uint64(p[0]>>16&0x3fff), nil
 	case sdmaPoll:
 		return 6, nil
+	case sdmaCaches:
+		return 5, nil
 	case sdmaCopy:
 		return 7, q.copy(p.address(5), p.address(3), uint64(p[1]&0x3fffffff)+1)
 	case sdmaCopyRect:
@@ -86,6 +89,7 @@ func (q sdma) carryOut(p *sdmaPacket) (uint64, error) {
 	case sdmaFill:
 		return 5, q.fill(p)
 	case sdmaFence:
+		defer q.device.wakeFor(p.address(1))
 		return 4, update(q.gpu, p.address(1), func(word *atomic.Uint32) { word.Store(p[3]) })
 	case sdmaTimestamp:
 		return 3, update(q.gpu, p.address(1), func(word *atomic.Uint64) { word.Store(q.device.clock.now()) })
@@ -94,6 +98,7 @@ func (q sdma) carryOut(p *sdmaPacket) (uint64, error) {
 		if operation := p[0] >> 25; operation != add64 {
 			return 0, fmt.Errorf("unsupported SDMA atomic operation %d", operation)
 		}
+		defer q.device.wakeFor(p.address(1))
 		return 8, update(q.gpu, p.address(1), func(word *atomic.Uint64) { word.Add(p.wide(3)) })
 	case sdmaTrap:
 		_ = q.device.events.Set(kfd.EventID(p[1] & 0xfffffff)) // the event may have gone with its signal
@@ -112,7 +117,7 @@ func update[T any](g *gpu, addr compute.Address, change func(*T)) error {
 }
 
 func (q sdma) copy(to, from compute.Address, size uint64) error {
-	q.gpu.pages.ForgetHost()
+	q.refreshHost()
 	return q.copyRun(to, from, size)
 }
 
@@ -131,28 +136,44 @@ func (q sdma) copyRun(to, from compute.Address, size uint64) error {
 	return nil
 }
 
+// rectFormat has the widths, in bits, of a rectangular copy's fields.
+type rectFormat struct{ xy, z, pitch, slice uint }
+
+func (q sdma) rectFormat() rectFormat {
+	if q.device.target.Generation >= 12 {
+		return rectFormat{xy: 16, z: 14, pitch: 16, slice: 32}
+	}
+	return rectFormat{xy: 14, z: 11, pitch: 19, slice: 28}
+}
+
+func lowBits(word uint32, count uint) compute.Address { return compute.Address(word) & (1<<count - 1) }
+
+// coordinates reads x and y from a word, and z from the next.
+func (f rectFormat) coordinates(words []uint32) (x, y, z compute.Address) {
+	return lowBits(words[0], f.xy), lowBits(words[0]>>16, f.xy), lowBits(words[1], f.z)
+}
+
 // surface is one side of a rectangular copy.
 type surface struct{ origin, row, slice compute.Address }
 
-func (p *sdmaPacket) surface(i int, element compute.Address) surface {
-	s := surface{row: (compute.Address(p[i+3]>>13) + 1) * element, slice: (compute.Address(p[i+4]&0xfffffff) + 1) * element}
-	x, y, z := compute.Address(p[i+2]&0x3fff), compute.Address(p[i+2]>>16&0x3fff), compute.Address(p[i+3]&0x7ff)
+func (f rectFormat) surface(p *sdmaPacket, i int, element compute.Address) surface {
+	pitch, slice := compute.Address(p[i+3]>>(32-f.pitch))+1, lowBits(p[i+4], f.slice)+1
+	s := surface{row: pitch * element, slice: slice * element}
+	x, y, z := f.coordinates(p[i+2:])
 	s.origin = p.address(i) + x*element + y*s.row + z*s.slice
 	return s
 }
 
-func (s surface) at(y, z uint32) compute.Address {
-	return s.origin + compute.Address(y)*s.row + compute.Address(z)*s.slice
-}
+func (s surface) at(y, z compute.Address) compute.Address { return s.origin + y*s.row + z*s.slice }
 
 func (q sdma) copyRect(p *sdmaPacket) error {
-	q.gpu.pages.ForgetHost()
-	element := compute.Address(1) << (p[0] >> 29)
-	from, to := p.surface(1, element), p.surface(6, element)
-	width, height, depth := uint64(p[11]&0x3fff+1)*uint64(element), p[11]>>16&0x3fff+1, p[12]&0x7ff+1
-	for z := range depth {
-		for y := range height {
-			if err := q.copyRun(to.at(y, z), from.at(y, z), width); err != nil {
+	q.refreshHost()
+	format, element := q.rectFormat(), compute.Address(1)<<(p[0]>>29)
+	from, to := format.surface(p, 1, element), format.surface(p, 6, element)
+	lastX, lastY, lastZ := format.coordinates(p[11:])
+	for z := range lastZ + 1 {
+		for y := range lastY + 1 {
+			if err := q.copyRun(to.at(y, z), from.at(y, z), uint64((lastX+1)*element)); err != nil {
 				return err
 			}
 		}
@@ -166,7 +187,7 @@ func (q sdma) fill(p *sdmaPacket) error {
 	if size := p[0] >> 30; size != wordPattern {
 		return fmt.Errorf("unsupported SDMA fill with a pattern of %d bytes", 1<<size)
 	}
-	q.gpu.pages.ForgetHost()
+	q.refreshHost()
 	for addr, left := p.address(1)&^3, uint64(p[4]&0x3ffffc)+4; left > 0; {
 		target, err := q.gpu.run(addr, left, true)
 		if err != nil {

@@ -18,6 +18,7 @@ import (
 
 // step is one run of a compiler or linker.
 type step struct {
+	root      debianRoot
 	tool      string
 	arguments []string
 	inputs    []string // files whose content decides the result
@@ -31,17 +32,21 @@ func (s step) result(t testing.TB) string {
 	require.NoError(t, err)
 	path := filepath.Join(cachePath("fixtures"), key, s.output)
 	if !exists(path) {
-		require.NoError(t, s.produce(path))
+		require.NoError(t, s.produce(path, s.root.enter(t)))
 	}
 	return path
 }
 
 func (s step) key() (string, error) {
-	tool, err := os.Stat(s.tool)
+	installation := s.tool
+	if s.root != "" { // its tools are links that lead out of it, but a root is made whole
+		installation = s.root.outside(Debian().HIPLibrary())
+	}
+	tool, err := os.Stat(installation)
 	if err != nil {
 		return "", err
 	}
-	description := fmt.Appendf(nil, "%q %d %d %q %q", s.tool, tool.Size(), tool.ModTime().Unix(), s.arguments, s.output)
+	description := fmt.Appendf(nil, "%q %d %d %q %q", s.root.outside(s.tool), tool.Size(), tool.ModTime().Unix(), s.arguments, s.output)
 	for _, input := range s.inputs {
 		content, err := os.ReadFile(input)
 		if err != nil {
@@ -54,7 +59,7 @@ func (s step) key() (string, error) {
 }
 
 // produce runs the tool under a lock, so that parallel tests and other processes wait for one run.
-func (s step) produce(path string) error {
+func (s step) produce(path string, enterRoot []string) error {
 	directory := filepath.Dir(path)
 	if err := os.MkdirAll(directory, 0o755); err != nil {
 		return err
@@ -71,7 +76,8 @@ func (s step) produce(path string) error {
 		return nil
 	}
 	partial := filepath.Join(directory, "partial-"+s.output)
-	command := exec.Command(s.tool, slices.Concat(s.arguments, []string{"-o", partial})...)
+	line := slices.Concat(enterRoot, []string{s.tool}, s.arguments, []string{"-o", partial})
+	command := exec.Command(line[0], line[1:]...)
 	command.Dir = directory
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", command, err, output)

@@ -12,6 +12,7 @@ import (
 )
 
 // Clang19 is the Compiler that gives HIP sources code object version 5, and gfx942 if asked.
+// In a root, hipcc does both, and takes its place.
 const Clang19 = "clang++-19"
 
 // Fixture says how to build a test program. Only Sources is required.
@@ -52,7 +53,7 @@ func (rt Runtime) BuildFixture(t testing.TB, fixture Fixture) Program {
 	for _, library := range fixture.Libraries {
 		sources = append(sources, library.sources...)
 	}
-	return Program{Path: rt.linkStep(t, fixture, objects).result(t), sources: sources}
+	return Program{Path: rt.linkStep(t, fixture, objects).result(t), root: rt.root, sources: sources}
 }
 
 // Compile returns the compiler's output for the fixture's only source, without linking it.
@@ -78,15 +79,16 @@ func (rt Runtime) compileStep(t testing.TB, fixture Fixture, source string) step
 	source = Testdata(t, source)
 	arguments := []string{"-g", "-O1", "-fPIC"}
 	if isHIP(source) {
-		// Nothing of rt goes in, so that one object serves every runtime.
-		arguments = append(arguments, fixture.hipFlags(t)...)
+		// Nothing of rt's prefix goes in, so that one object serves every runtime outside the roots.
+		arguments = append(arguments, fixture.hipFlags(t, rt.root)...)
 	} else {
 		arguments = append(append(arguments, "-D__HIP_PLATFORM_AMD__"), rt.includeFlags()...)
 	}
 	inputs, err := withLocalHeaders(source, fixture.Flags)
 	require.NoError(t, err)
 	return step{
-		tool:      Tool(t, fixture.compiler(source)),
+		root:      rt.root,
+		tool:      rt.root.tool(t, fixture.compiler(source)),
 		arguments: slices.Concat(arguments, fixture.Flags, []string{"-c", source}),
 		inputs:    inputs,
 		output:    stem(source) + ".o",
@@ -95,11 +97,11 @@ func (rt Runtime) compileStep(t testing.TB, fixture Fixture, source string) step
 
 func (rt Runtime) linkStep(t testing.TB, fixture Fixture, objects []string) step {
 	t.Helper()
-	link := step{arguments: slices.Clone(objects), output: stem(fixture.Sources[0])}
+	link := step{root: rt.root, arguments: slices.Clone(objects), output: stem(fixture.Sources[0])}
 	if fixture.Linker == "" && slices.ContainsFunc(fixture.Sources, isHIP) {
-		link.tool = Tool(t, "c++")
+		link.tool = rt.root.tool(t, "c++")
 	} else {
-		link.tool = Tool(t, cmp.Or(fixture.Linker, fixture.compiler(fixture.Sources[0])))
+		link.tool = rt.root.tool(t, cmp.Or(fixture.Linker, fixture.compiler(fixture.Sources[0])))
 		link.arguments = append(link.arguments, fixture.Flags...)
 		if slices.ContainsFunc(fixture.Sources, isHIP) { // -fgpu-rdc links the device code here
 			link.arguments = append(link.arguments, fixture.archFlags()...)
@@ -121,10 +123,10 @@ func (f Fixture) compiler(source string) string {
 	return cmp.Or(f.Compiler, defaults[filepath.Ext(source)], "c++")
 }
 
-func (f Fixture) hipFlags(t testing.TB) []string {
+func (f Fixture) hipFlags(t testing.TB, root debianRoot) []string {
 	t.Helper()
 	flags := append([]string{"-std=c++17", "-Wno-unused-result"}, f.archFlags()...)
-	if f.Compiler == Clang19 {
+	if f.Compiler == Clang19 && root == "" {
 		flags = append(flags, "-x", "hip", "--rocm-path="+cmp.Or(os.Getenv("ROCM_PATH"), "/usr"),
 			"--rocm-device-lib-path="+DeviceLibraries(t), "-mcode-object-version=5")
 	}

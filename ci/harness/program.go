@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,6 +34,7 @@ const (
 type Program struct {
 	Path string
 
+	root        debianRoot
 	sources     []string
 	launcher    launcher
 	options     []string
@@ -48,12 +50,15 @@ type Program struct {
 func (rt Runtime) Installed(t testing.TB, name string) Program {
 	t.Helper()
 	rt.Require(t)
-	program := Program{Path: Tool(t, name)}
+	program := Program{Path: rt.root.tool(t, name), root: rt.root}
 	if rt.Prefix != "" {
 		program = program.Env("LD_LIBRARY_PATH=" + rt.LibraryDirectory())
 	}
 	return program
 }
+
+// Program is an executable that runs where the runtime's programs do, such as a script of the test's or CLI.
+func (rt Runtime) Program(path string) Program { return Program{Path: path, root: rt.root} }
 
 // Hsasan runs the hsasan command itself.
 func Hsasan(t testing.TB, arguments ...string) Result {
@@ -131,6 +136,9 @@ func (p Program) Start(t testing.TB, arguments ...string) *Process {
 	return process
 }
 
+// signalPoolWarning is printed at exit by a ROCr built with assertions, as Debian's is, with or without hsasan.
+var signalPoolWarning = regexp.MustCompile(`(?m)^Warning: Resource leak detected by SharedSignalPool, \d+ Signals leaked\.\n`)
+
 // Wait waits for the program, and kills any children that it left.
 func (p *Process) Wait() Result {
 	p.t.Helper()
@@ -139,7 +147,7 @@ func (p *Process) Wait() Result {
 	require.NotNil(p.t, p.command.ProcessState, "%v", err)
 	result := Result{
 		Stdout:   p.stdout.String(),
-		Stderr:   p.stderr.String(),
+		Stderr:   signalPoolWarning.ReplaceAllString(p.stderr.String(), ""),
 		ExitCode: p.command.ProcessState.ExitCode(),
 		t:        p.t,
 		command:  p.command.String(),
@@ -167,12 +175,15 @@ func (p Program) command(t testing.TB, arguments []string) (*exec.Cmd, context.C
 	if p.launcher == underCLI {
 		line = slices.Concat([]string{CLI(t), "run"}, p.flags, []string{"--"}, line)
 	}
-	environment := slices.Concat(inheritedEnvironment(), p.sanitizerEnvironment(t), p.environment)
+	settings := slices.Concat(p.sanitizerEnvironment(t), p.environment)
+	if p.root != "" { // the commands that enter a root must not get LD_PRELOAD
+		line, settings = slices.Concat(p.root.enter(t), []string{"env"}, settings, line), nil
+	}
 
 	deadline, cancel := context.WithTimeout(t.Context(), cmp.Or(p.timeout, defaultTimeout))
 	t.Cleanup(cancel)
 	command := exec.CommandContext(deadline, line[0], line[1:]...)
-	command.Env, command.Dir = environment, p.directory
+	command.Env, command.Dir = append(inheritedEnvironment(), settings...), p.directory
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return killGroup(command) }
 	command.WaitDelay = 10 * time.Second // for an orphan that holds the pipes
@@ -213,3 +224,6 @@ func inheritedEnvironment() []string {
 }
 
 func killGroup(command *exec.Cmd) error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+
+// Source stands for a script, whose markers Program.Markers then makes known.
+func Source(path string) Program { return Program{Path: path, sources: []string{path}} }

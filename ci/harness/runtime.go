@@ -2,15 +2,21 @@ package harness
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 )
 
-// Runtime is an installed release of ROCr and HIP.
+// Runtime is an installed release of ROCr and HIP. Those in a Debian root compile and run programs
+// there, with the root's own compilers; the paths that a Runtime gives are as its programs see them.
 type Runtime struct {
-	Name   string // "5.2.3", "6.3.3", or "host" on a real GPU
+	Name   string // "5.2.3", "6.3.3", "6.4", "7.2", or "host" on a real GPU
 	Prefix string // holds lib and include; empty for the distribution's own packages
+
+	root debianRoot
 }
 
 // Debian is the distribution's ROCm, which is 5.2.3 on Debian 12.
@@ -21,10 +27,16 @@ func ROCm6() Runtime {
 	return Runtime{Name: "6.3.3", Prefix: cmp.Or(os.Getenv("HSASAN_TEST_ROCM6"), cachePath("rocm-6.3.3"))}
 }
 
+// ROCm64 is Debian testing's ROCm 6.4, in a root.
+func ROCm64() Runtime { return Runtime{Name: "6.4", root: "6.4"} }
+
+// ROCm72 is Debian experimental's ROCm 7.2, in a root.
+func ROCm72() Runtime { return Runtime{Name: "7.2", root: "7.2"} }
+
 // Runtimes lists the releases that the suite covers, whether or not they are installed.
 func Runtimes() []Runtime {
 	if !RealDevice() {
-		return []Runtime{Debian(), ROCm6()}
+		return []Runtime{Debian(), ROCm6(), ROCm64(), ROCm72()}
 	}
 	host := Runtime{Name: "host"}
 	if prefix := cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm"); prefix != "/usr" && exists(prefix) {
@@ -54,9 +66,51 @@ func (rt Runtime) Require(t testing.TB) {
 	if RealDevice() && rt != Default() {
 		t.Skipf("needs ROCm %s, not the host's", rt.Name)
 	}
-	if !exists(rt.HSALibrary()) {
-		Missing(t, "ROCm "+rt.Name+" ("+rt.HSALibrary()+")")
+	if rt.root != "" && canEnterRoots() != nil {
+		Missing(t, "ROCm "+rt.Name+" ("+canEnterRoots().Error()+")")
 	}
+	rt.File(t, rt.HSALibrary())
+}
+
+// File is where the test itself finds a file that the runtime's programs see at path. It calls Missing if there is none.
+func (rt Runtime) File(t testing.TB, path string) string {
+	t.Helper()
+	path = rt.root.outside(path)
+	if !exists(path) {
+		Missing(t, path+", of ROCm "+rt.Name+",")
+	}
+	return path
+}
+
+// AtLeast reports whether HIP's release is the given one or later. It goes by the installed library, not by Name.
+func (rt Runtime) AtLeast(major, minor int) bool {
+	return rt.libraryAtLeast(rt.HIPLibrary(), major, minor)
+}
+
+// HasROCr6 reports whether ROCr is of ROCm 6 or later. Debian 13 has such a one beside HIP 5.
+func (rt Runtime) HasROCr6() bool { return rt.libraryAtLeast(rt.HSALibrary(), 1, 12) }
+
+// HasClang17 reports whether hipcc is Debian 13's, which comes with HIP 5.7.
+func (rt Runtime) HasClang17() bool { return rt.AtLeast(5, 7) && !rt.AtLeast(6, 0) }
+
+// SkipIfMiscompiled skips a test whose kernels would be wrong on a GPU too.
+func (rt Runtime) SkipIfMiscompiled(t testing.TB, level string) {
+	t.Helper()
+	reason := map[string]string{
+		"-O0": "reloads spilled registers before it restores EXEC",
+		"-O1": "swaps the operands of the shift that gives a function's frame address",
+	}[level]
+	if reason != "" && rt.HasClang17() {
+		t.Skipf("at %s, clang 17 %s", level, reason)
+	}
+}
+
+func (rt Runtime) libraryAtLeast(path string, major, minor int) bool {
+	library, _ := filepath.EvalSymlinks(rt.root.outside(path))
+	_, release, _ := strings.Cut(filepath.Base(library), ".so.")
+	found := make([]int, 2)
+	_, _ = fmt.Sscanf(release, "%d.%d", &found[0], &found[1]) // a missing runtime is older than any
+	return slices.Compare(found, []int{major, minor}) >= 0
 }
 
 // LibraryDirectory holds the runtime's shared libraries.

@@ -3,16 +3,21 @@ package codeobject
 import "slices"
 
 // Bundles groups entries, in the order that InFile or InProgram gave them, by their bundle.
+// A file's bare code objects count as one: OpenMP has an image for each architecture, and loads one of them.
 func Bundles(entries []Entry) [][]Entry {
 	var bundles [][]Entry
 	start := 0
 	for i, entry := range entries {
-		if i+1 == len(entries) || entries[i+1].Path != entry.Path || entries[i+1].Bundle != entry.Bundle {
+		if i+1 == len(entries) || !entry.isBundledWith(entries[i+1]) {
 			bundles = append(bundles, entries[start:i+1:i+1])
 			start = i + 1
 		}
 	}
 	return bundles
+}
+
+func (e Entry) isBundledWith(other Entry) bool {
+	return e.Path == other.Path && (e.Bundle == other.Bundle || e.bare && other.bare)
 }
 
 // Runnable picks the entries that a GPU can load.

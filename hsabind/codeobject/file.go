@@ -26,6 +26,7 @@ type Entry struct {
 
 	offset     uint64 // in the file, or in the decompressed bundle
 	compressed *stream
+	bare       bool
 }
 
 // Compressed reports whether the entry is in a compressed bundle.
@@ -117,6 +118,30 @@ func InProgram(path string, getenv func(string) string) ([]Entry, error) {
 			more, libraryErr := InFile(library.Path)
 			entries, err = append(entries, more...), errors.Join(err, libraryErr)
 		}
+	}
+	return entries, err
+}
+
+// InImage lists the code objects of the one bundle or code object that starts an image of unknown size,
+// as hipModuleLoadData takes it. The entries say what it was built for, but have no file to be read from.
+func InImage(image io.ReaderAt) ([]Entry, error) {
+	const unknownSize = 1 << 40
+	raw := make([]byte, len(bundleMagic))
+	if err := readFull(window(image, 0, unknownSize), raw); err != nil {
+		return nil, err
+	}
+	s := &scanner{file: image}
+	var entries []Entry
+	var err error
+	switch start := string(raw); {
+	case start == bundleMagic:
+		entries, _, err = s.plainBundle(0, unknownSize)
+	case strings.HasPrefix(start, compressedMagic):
+		entries, _, err = s.compressedBundle(0, unknownSize)
+	case strings.HasPrefix(start, elfMagic):
+		entries, _ = s.bareObject(0, unknownSize)
+	default:
+		err = ErrUnknownFormat
 	}
 	return entries, err
 }

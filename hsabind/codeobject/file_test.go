@@ -263,6 +263,27 @@ func TestRocSPARSE(t *testing.T) {
 	assert.Greater(t, kernels, 50)
 }
 
+func TestImageOfUnknownSize(t *testing.T) {
+	for format, bundle := range everyFormat(t, "gfx90a:xnack+", "gfx906") {
+		entries, err := InImage(bytes.NewReader(slices.Concat(bundle, bundle)))
+		require.NoError(t, err, format)
+		require.Len(t, entries, 2, format)
+		assert.Len(t, Runnable(entries, Target{Arch: "gfx906"}), 1, format)
+	}
+	_, err := InImage(bytes.NewReader(make([]byte, 100)))
+	assert.ErrorIs(t, err, ErrUnknownFormat)
+}
+
+// OpenMP loads whichever of a file's images suits the GPU.
+func TestBareObjectsOfAFileAreAlternatives(t *testing.T) {
+	images := []Entry{
+		{Path: "app", Bundle: 100, Target: Target{Arch: "gfx906"}, bare: true},
+		{Path: "app", Bundle: 900, Target: Target{Arch: "gfx90a"}, bare: true},
+	}
+	assert.Empty(t, Stranded(images, Target{Arch: "gfx90a"}))
+	assert.Len(t, Stranded(images, Target{Arch: "gfx942"}), 1)
+}
+
 func FuzzList(f *testing.F) {
 	for _, bundle := range everyFormat(f, "gfx90a:xnack+", "gfx906") {
 		f.Add(bundle)
@@ -272,6 +293,7 @@ func FuzzList(f *testing.F) {
 		file := bytes.NewReader(data)
 		entries, _ := list(file, uint64(len(data)))
 		NeedsXNACK(entries)
+		_, _ = InImage(file)
 		for _, entry := range entries {
 			content, err := entry.read(file)
 			if err == nil || !entry.Compressed() {

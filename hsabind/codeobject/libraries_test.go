@@ -74,7 +74,7 @@ func TestLibrariesFollowTheLoadersRules(t *testing.T) {
 }
 
 func TestInProgramIncludesLibraries(t *testing.T) {
-	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+	for _, rt := range []harness.Runtime{harness.Debian(), harness.ROCm6()} { // the others are in roots of their own
 		library := rt.BuildFixture(t, harness.Fixture{
 			Sources: []string{"program.hip"}, Shared: true,
 			Archs: []string{"gfx90a:xnack+"}, Flags: []string{"-Xarch_device", "-fsanitize=address"},
@@ -87,7 +87,7 @@ func TestInProgramIncludesLibraries(t *testing.T) {
 		require.Len(t, entries, 1)
 		assert.Equal(t, library.Path, entries[0].Path)
 		assert.True(t, NeedsXNACK(entries))
-	})
+	}
 }
 
 func TestConfiguredDirectories(t *testing.T) {

@@ -39,13 +39,24 @@ func (k *Kernel) Arguments() ([]Argument, error) {
 	return m.arguments[k.Name], m.err
 }
 
+// Declaration is an argument as the source has it. Only OpenCL's compiler says so, and it may leave out the name.
+type Declaration struct{ Name, Type string }
+
+// Declarations lists those of the kernel's arguments, if it has any. It is safe for concurrent use.
+func (k *Kernel) Declarations() []Declaration {
+	m := k.metadata
+	m.decoded.Do(m.decode)
+	return m.declarations[k.Name]
+}
+
 // metadata is a code object's MessagePack notes. GCC's objects have one for each source file.
 type metadata struct {
 	notes [][]byte
 
-	decoded   sync.Once
-	arguments map[string][]Argument
-	err       error
+	decoded      sync.Once
+	arguments    map[string][]Argument
+	declarations map[string][]Declaration
+	err          error
 }
 
 const (
@@ -88,7 +99,7 @@ func (m *metadata) addNotes(notes []byte) {
 }
 
 func (m *metadata) decode() {
-	m.arguments = map[string][]Argument{}
+	m.arguments, m.declarations = map[string][]Argument{}, map[string][]Declaration{}
 	for _, note := range m.notes {
 		d := newDecoder(note)
 		err := d.fields(func(key []byte) error {
@@ -107,6 +118,7 @@ func (m *metadata) decode() {
 func (m *metadata) decodeKernel(d *decoder) error {
 	var symbol []byte
 	var arguments []Argument
+	var declarations []Declaration
 	err := d.fields(func(key []byte) (err error) {
 		switch string(key) {
 		case ".symbol":
@@ -114,23 +126,29 @@ func (m *metadata) decodeKernel(d *decoder) error {
 			return err
 		case ".args":
 			return d.elements(func() error {
-				argument, err := decodeArgument(d)
-				arguments = append(arguments, argument)
+				argument, declaration, err := decodeArgument(d)
+				if arguments = append(arguments, argument); declaration.Type != "" {
+					declarations = append(declarations, declaration)
+				}
 				return err
 			})
 		default:
 			return d.skip()
 		}
 	})
-	if err == nil {
-		m.arguments[strings.TrimSuffix(string(symbol), descriptorSuffix)] = arguments
+	if err != nil {
+		return err
 	}
-	return err
+	name := strings.TrimSuffix(string(symbol), descriptorSuffix)
+	if m.arguments[name] = arguments; declarations != nil {
+		m.declarations[name] = declarations
+	}
+	return nil
 }
 
-func decodeArgument(d *decoder) (Argument, error) {
-	var argument Argument
-	err := d.fields(func(key []byte) (err error) {
+func decodeArgument(d *decoder) (argument Argument, declaration Declaration, err error) {
+	var name, typeName []byte
+	err = d.fields(func(key []byte) (err error) {
 		switch string(key) {
 		case ".offset":
 			argument.Offset, err = d.DecodeUint32()
@@ -140,12 +158,19 @@ func decodeArgument(d *decoder) (Argument, error) {
 			var kind []byte
 			kind, err = d.text()
 			argument.Kind = ValueKind(kind)
+		case ".name":
+			name, err = d.text()
+		case ".type_name":
+			typeName, err = d.text()
 		default:
 			err = d.skip()
 		}
 		return err
 	})
-	return argument, err
+	if typeName != nil {
+		declaration = Declaration{string(name), string(typeName)}
+	}
+	return argument, declaration, err
 }
 
 // decoder walks MessagePack without reflection, recursion or copies of the keys.

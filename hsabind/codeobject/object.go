@@ -3,6 +3,7 @@
 package codeobject
 
 import (
+	"bytes"
 	"cmp"
 	"debug/elf"
 	"fmt"
@@ -23,6 +24,10 @@ type Object struct {
 
 	HasDebugInfo bool // it has a line table
 	Instrumented bool // it was built with -fsanitize=address
+	Assembled    bool // its .comment section names a linker and no compiler
+
+	// These are the functions behind malloc and free, or 0.
+	Allocator, Deallocator Address
 }
 
 // Kernel is an entry point.
@@ -85,7 +90,7 @@ func parse(data []byte) (*Object, error) {
 	if object.Segments, err = m.segments(); err != nil {
 		return nil, err
 	}
-	if object.HasDebugInfo, err = m.hasLineTable(); err != nil {
+	if err := object.addOrigin(m); err != nil {
 		return nil, err
 	}
 	if err := object.addSymbols(m); err != nil {
@@ -108,6 +113,12 @@ func (o *Object) addSymbols(m *image) error {
 	for s := range symbols {
 		if strings.HasPrefix(s.name, "__asan_") || s.name == "asan.module_ctor" {
 			o.Instrumented = true
+		}
+		switch s.name {
+		case "__ockl_dm_alloc":
+			o.Allocator = Address(s.address)
+		case "__ockl_dm_dealloc":
+			o.Deallocator = Address(s.address)
 		}
 		if s.kind != elf.STT_OBJECT || s.size == 0 {
 			continue
@@ -151,9 +162,20 @@ func (m *image) segments() ([]Segment, error) {
 	return segments, err
 }
 
-func (m *image) hasLineTable() (bool, error) {
+// addOrigin reads what the sections say of how the object was built.
+func (o *Object) addOrigin(m *image) error {
 	names, err := m.stringTable(uint32(m.header.Shstrndx))
-	return slices.ContainsFunc(m.sections, func(s elf.Section64) bool { return names.at(s.Name) == ".debug_line" }), err
+	for i := range m.sections {
+		switch names.at(m.sections[i].Name) {
+		case ".debug_line":
+			o.HasDebugInfo = true
+		case ".comment":
+			comment, _ := m.content(&m.sections[i]) // a damaged one says nothing
+			comment = bytes.Trim(comment, "\x00")
+			o.Assembled = bytes.HasPrefix(comment, []byte("Linker:")) && bytes.IndexByte(comment, 0) < 0
+		}
+	}
+	return err
 }
 
 // KernelAt finds the kernel whose descriptor is at address, or returns nil.

@@ -134,6 +134,14 @@ func TestParseStripped(t *testing.T) {
 	assert.Len(t, object.Kernels, 2)
 }
 
+func TestAnObjectWithNoCompilersMarkIsAssembled(t *testing.T) {
+	for flag, want := range map[string]bool{"-fident": false, "-fno-ident": true} {
+		object, err := Parse(readFile(t, compileKernels(t, "clang-19", "gfx90a", flag)))
+		require.NoError(t, err)
+		assert.Equal(t, want, object.Assembled, flag)
+	}
+}
+
 func TestFunctionsEndWithTheirLastInstruction(t *testing.T) {
 	functions, err := Functions(readFile(t, compileKernels(t, "clang-19", "gfx90a")))
 	require.NoError(t, err)

@@ -109,7 +109,7 @@ func (s *scanner) bareObject(start, end uint64) (entries []Entry, next uint64) {
 		return nil, next
 	}
 	size := h.Shoff + table
-	return []Entry{{Target: h.target(), Size: size, offset: start}}, start + size
+	return []Entry{{Target: h.target(), Size: size, offset: start, bare: true}}, start + size
 }
 
 func window(file io.ReaderAt, start, size uint64) *io.SectionReader {

@@ -60,9 +60,9 @@ func (b *Block) Map(addr uintptr, offset, size uint64, protection int) (uintptr,
 
 // Arena hands out blocks. It is safe for concurrent use, and its zero value is ready.
 type Arena struct {
-	mu    sync.Mutex
-	slabs []*slab
-	lent  []*Block // released here, but still held by another process or by a descriptor
+	mu            sync.Mutex
+	slabs         []*slab
+	heldElsewhere []*Block // released here, but still held by another process or by a descriptor
 }
 
 // Allocate returns a block of size bytes, a multiple of the page size.
@@ -98,7 +98,7 @@ func (a *Arena) Release(b *Block) {
 		_ = lockHeader(b.slab.fd, b.offset, unix.F_UNLCK) // at worst the owner keeps the block until we exit
 		a.drop(b)
 	} else if !a.reclaim(b) {
-		a.lent = append(a.lent, b)
+		a.heldElsewhere = append(a.heldElsewhere, b)
 	}
 }
 
@@ -135,11 +135,11 @@ func (a *Arena) reclaim(b *Block) bool {
 
 // reclaimLent retries the two blocks that have waited longest, which bounds the cost of a call.
 func (a *Arena) reclaimLent() {
-	for range min(2, len(a.lent)) {
-		b := a.lent[0]
-		a.lent = a.lent[1:]
+	for range min(2, len(a.heldElsewhere)) {
+		b := a.heldElsewhere[0]
+		a.heldElsewhere = a.heldElsewhere[1:]
 		if !a.reclaim(b) {
-			a.lent = append(a.lent, b)
+			a.heldElsewhere = append(a.heldElsewhere, b)
 		}
 	}
 }

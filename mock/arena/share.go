@@ -27,6 +27,20 @@ type header struct {
 	nonce uint32 // tells this block from later ones at the same offset; never zero
 	label Label
 	size  uint64
+	notes [notesBytes]byte
+}
+
+const notesBytes = 512
+
+// Notes returns memory that every holder of a shared block sees, zero when it is first exported.
+// It returns nil for a block that is not shared.
+func (a *Arena) Notes(b *Block) []byte {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if b.slab.shared[b.offset] != b {
+		return nil
+	}
+	return at[header](b.base).notes[:]
 }
 
 // Token names a block to other processes of the same user, for as long as its exporter has it.
@@ -121,7 +135,7 @@ func (a *Arena) attach(process string, fd int, offset uint64) (*Block, error) {
 		}
 	}
 	if b.refs == 0 {
-		a.lent = slices.DeleteFunc(a.lent, func(other *Block) bool { return other == b })
+		a.heldElsewhere = slices.DeleteFunc(a.heldElsewhere, func(other *Block) bool { return other == b })
 	}
 	b.refs++
 	return b, nil

@@ -1,6 +1,10 @@
 package compute
 
-import "github.com/hsasan/hsasan/mock/compute/jit"
+import (
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/mock/compute/jit"
+	"github.com/hsasan/hsasan/mock/isa"
+)
 
 // addressCache remembers where the page table and the checker agree, so that
 // checking costs no more than translating does. Each worker has its own.
@@ -10,6 +14,7 @@ type addressCache struct {
 
 	spans  jit.Spans
 	filled []int // the slots of spans that are not empty
+	quiet  quietSpans
 
 	recent [32]region
 	found  int // how many regions have been put in recent
@@ -44,6 +49,7 @@ func (c *addressCache) forget(epochs [2]uint64) {
 	for _, slot := range c.filled {
 		c.spans[slot] = jit.Span{}
 	}
+	c.quiet.forget()
 	c.epochs, c.filled, c.found = epochs, c.filled[:0], 0
 }
 
@@ -97,4 +103,53 @@ func (l *launch) extent(addr Address) (start, end Address, ok bool) {
 
 func (l *launch) isArgument(addr Address) bool {
 	return addr-l.Kernarg < Address(l.kernel.kernargSize())
+}
+
+// refillSpan reports whether it gave an instruction a span that holds its first lane, in place of one that did not.
+// That is why most accesses are handed back, and translated code can then make them after all.
+func (w *wave) refillSpan(o *instruction) bool {
+	if !mayAccessGlobal(o.Inst) || o.Inst.Encoding != isa.SMEM && w.Exec() == 0 {
+		return false
+	}
+	addr, slot, cache := w.firstAddress(o.Inst), o.Slot, &w.group.memory
+	if o.Inst.Op != op.Load {
+		slot++
+	}
+	refilled := spaceOf(addr) == Global && !cache.spans[slot].Holds(addr, 1) && cache.refill(slot, addr, 1)
+	if o.Inst.Encoding == isa.SMEM && o.Inst.Op == op.Load && w.group.isArgument(Address(addr)) {
+		return w.group.widenForArguments(&cache.spans[slot], addr, 4*uint64(o.Inst.Operands[isa.Data].Regs)) || refilled
+	}
+	return refilled
+}
+
+// widenForArguments reports whether it made room for a scalar load that starts in the kernel's arguments and runs past them,
+// as compilers' do. No later load of that size can then fit the span without starting in them too.
+func (l *launch) widenForArguments(span *jit.Span, addr, size uint64) bool {
+	if !span.Holds(addr, 1) || span.Holds(addr, size) {
+		return false
+	}
+	m, ok := l.Pages.Lookup(Address(addr))
+	if !ok || Address(addr+size) > m.End || uint64(m.Host)-uint64(m.Start) != span.ToHost {
+		return false
+	}
+	span.End = addr + size
+	return true
+}
+
+// firstAddress returns the flat address of the first active lane's access, or one in an aperture if that is not global.
+func (w *wave) firstAddress(in *isa.Inst) uint64 {
+	switch in.Encoding {
+	case isa.SMEM:
+		if addr, room := w.scalarAddress(in, in.Imm); room > 0 {
+			return addr
+		}
+	case isa.MUBUF:
+		b, scalarOffset := w.buffer(in.Operands[isa.Base].Reg), uint64(uint32(w.Scalar(&in.Operands[isa.Offset])))
+		if _, offset := w.bufferAddress(in, w.FirstLane()); !b.addsLane && !in.IdxEn && b.room(false, 0, offset, scalarOffset) > 0 {
+			return b.base + offset + scalarOffset
+		}
+	default:
+		return w.Scalar(&in.Operands[isa.Base]) + uint64(in.Imm) + w.Lane(&in.Operands[isa.Addr], w.FirstLane())
+	}
+	return uint64(ScratchAperture)
 }

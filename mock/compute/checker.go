@@ -40,3 +40,18 @@ type Violation struct {
 	ReadOnly bool   // the memory is mapped, but not for writing
 	Limit    uint32 // for LDS and scratch, the segment's size
 }
+
+// AlignmentChecker is a Checker that is also told of each instruction's first
+// atomic update at an address that is no multiple of its size. The update is then made.
+type AlignmentChecker interface {
+	Checker
+	Misaligned(v Violation)
+}
+
+// SuppressingChecker is a Checker that may choose not to report a bad global access, for
+// where it is. That one must not hide what the same instruction does elsewhere.
+type SuppressingChecker interface {
+	Checker
+	// Suppresses takes the place of Violated. If it returns true, it is told of the instruction's next bad address too.
+	Suppresses(v Violation) bool
+}

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/compute"
-	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -29,6 +29,9 @@ func forEachBuild(t *testing.T, file string, cases map[string]func(r rig)) {
 		{Compiler: kt.Clang15, Arch: isa.GFX90A, Flags: "-O2"},
 		{Compiler: kt.Clang19, Arch: isa.GFX942, Flags: "-O2"},
 		{Compiler: kt.Clang19, Arch: isa.GFX906, Flags: "-O0"},
+		{Compiler: kt.Clang22, Arch: "gfx1030", Flags: "-O2"},
+		{Compiler: kt.Clang22, Arch: "gfx1100", Flags: "-O0"},
+		{Compiler: kt.Clang22, Arch: "gfx1201", Flags: "-O2"},
 	}
 	if kt.Brief() {
 		builds = builds[:1]
@@ -37,7 +40,7 @@ func forEachBuild(t *testing.T, file string, cases map[string]func(r rig)) {
 		t.Run(build.String(), func(t *testing.T) {
 			t.Parallel()
 			object := build.Compile(t, kt.Source(t, file))
-			requireDecodingAgrees(t, build.Arch, object)
+			requireDecodingAgrees(t, build.Machine(), object)
 			for name, test := range cases {
 				t.Run(name, func(t *testing.T) {
 					kt.ForEachEngine(t, func(t *testing.T, d *kt.Device) { test(rig{t, d, d.Load(build.Arch, object), build}) })
@@ -46,6 +49,8 @@ func forEachBuild(t *testing.T, file string, cases map[string]func(r rig)) {
 		})
 	}
 }
+
+func (r rig) waveSize() uint32 { return uint32(r.build.Machine().LLVM().WaveSize) }
 
 func (r rig) violations(kernel string, shape kt.Shape, arguments ...any) []compute.Violation {
 	r.Helper()
@@ -83,6 +88,13 @@ func TestGlobalChecks(t *testing.T) {
 			r.Launch("store", kt.Linear(100_000, 256), out, int32(0))
 			require.Equal(r, compute.Violation{Site: at(390, 160), Address: out.Address + 400_000, Size: 4, Write: true},
 				r.violation("store", kt.Linear(110_000, 256), out, int32(0)))
+		},
+		"a suppressed access does not hide the next": func(r rig) {
+			out := r.Allocate(4 * 62)
+			d := r.Dispatch("store", oneWave, out, int32(0))
+			d.Checker = suppressing{r.Device, out.Address + 4*62}
+			require.NoError(r, r.Execute(d))
+			require.Equal(r, at(0, 63).WorkItem, r.Violations()[0].WorkItem)
 		},
 		"underflow": func(r rig) {
 			out := r.Allocate(256)
@@ -130,6 +142,19 @@ func TestGlobalChecks(t *testing.T) {
 		},
 		"a free while the kernel runs": testFreeWhileRunning,
 	})
+}
+
+// suppressing reports every bad access but that at one address.
+type suppressing struct {
+	*kt.Device
+	address compute.Address
+}
+
+func (s suppressing) Suppresses(v compute.Violation) bool {
+	if v.Address != s.address {
+		s.Violated(v)
+	}
+	return v.Address == s.address
 }
 
 func testPointerTable(r rig) {

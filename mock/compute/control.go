@@ -2,75 +2,76 @@ package compute
 
 import (
 	"slices"
-	"strings"
 	"sync/atomic"
-	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // controlHandler handles the instructions that steer a wave or talk to the device around it.
 func controlHandler(in *isa.Inst) handler {
 	dst, src := &in.Operands[isa.Dst], &in.Operands[isa.Src0]
-	if in.HasNoEffect() {
-		return func(*wave, *op) {}
+	if in.HasNoEffect() || in.ReleasesRegisters() {
+		return func(*wave, *instruction) {}
 	}
-	switch in.Name {
-	case "s_endpgm", "s_endpgm_saved":
-		return func(w *wave, _ *op) { w.state = ended }
-	case "s_barrier":
-		return func(w *wave, _ *op) { w.state = waiting }
-	case "s_sleep":
-		return func(w *wave, _ *op) { w.slept, w.Budget = true, w.Budget-timeSlice/4 }
-	case "s_trap":
-		return trap
-	case "s_sendmsg":
-		return messageHandler(in)
-	case "s_memtime":
-		return clockHandler(in, time.Nanosecond)
-	case "s_memrealtime":
-		return clockHandler(in, 10*time.Nanosecond)
-	case "buffer_wbinvl1", "buffer_wbinvl1_vol", "buffer_wbl2", "buffer_invl2", "buffer_inv":
+	switch in.Op {
+	case op.InvalidateWorkgroup: // its waves share a core
+		return func(*wave, *instruction) {}
+	case op.Invalidate, op.WriteBack:
 		return fence
+	case op.GWSInit, op.GWSBarrier:
+		return gwsHandler(in)
+	case op.End:
+		return func(w *wave, _ *instruction) { w.state = ended }
+	case op.Barrier, op.BarrierSignal, op.BarrierWait:
+		return barrierHandler(in)
+	case op.Sleep:
+		return func(w *wave, _ *instruction) { w.slept, w.Budget = true, w.Budget-timeSlice/4 }
+	case op.Trap:
+		return trap
+	case op.SendMessage:
+		return messageHandler(in)
+	case op.MemTime:
+		return clockHandler(&in.Operands[isa.Data], 1)
+	case op.MemRealTime:
+		return clockHandler(&in.Operands[isa.Data], cyclesPerTick)
+	case op.AskMessage:
+		return questionHandler(in)
 
-	case "s_getpc_b64":
-		return func(w *wave, _ *op) { w.SetLane(dst, 0, uint64(w.pc())) }
-	case "s_setpc_b64":
+	case op.GetPC:
+		return func(w *wave, _ *instruction) { w.SetLane(dst, 0, uint64(w.pc())) }
+	case op.SetPC:
 		return setPCHandler(src)
-	case "s_swappc_b64":
+	case op.SwapPC:
 		return callHandler(dst, func(w *wave) Address { return Address(w.Scalar(src)) })
-	case "s_call_b64":
+	case op.Call:
 		return callHandler(dst, func(w *wave) Address { return w.pc() + Address(4*in.Imm) })
 	}
-	if strings.HasPrefix(in.Name, "ds_gws_") {
-		return gwsHandler(in)
-	}
-	return branchHandler(in.Name)
+	return branchHandler(in.Op)
 }
 
-func branchHandler(name string) handler {
+func branchHandler(operation op.Code) handler {
 	var taken func(w *wave) bool
-	switch name {
-	case "s_branch":
+	switch operation {
+	case op.Branch:
 		taken = func(*wave) bool { return true }
-	case "s_cbranch_scc0":
+	case op.BranchSCC0:
 		taken = func(w *wave) bool { return w.SCC == 0 }
-	case "s_cbranch_scc1":
+	case op.BranchSCC1:
 		taken = func(w *wave) bool { return w.SCC != 0 }
-	case "s_cbranch_vccz":
-		taken = func(w *wave) bool { return w.Pair(isa.VCC) == 0 }
-	case "s_cbranch_vccnz":
-		taken = func(w *wave) bool { return w.Pair(isa.VCC) != 0 }
-	case "s_cbranch_execz":
+	case op.BranchVCCZ:
+		taken = func(w *wave) bool { return w.VCC() == 0 }
+	case op.BranchVCCNZ:
+		taken = func(w *wave) bool { return w.VCC() != 0 }
+	case op.BranchExecZ:
 		taken = func(w *wave) bool { return w.Exec() == 0 }
-	case "s_cbranch_execnz":
+	case op.BranchExecNZ:
 		taken = func(w *wave) bool { return w.Exec() != 0 }
 	default:
 		return nil
 	}
-	return func(w *wave, o *op) {
+	return func(w *wave, o *instruction) {
 		if taken(w) {
 			w.index = o.Target
 			w.Budget -= o.LoopCost()
@@ -90,17 +91,19 @@ type jumpSite struct{ last atomic.Pointer[function] }
 
 func (s *jumpSite) jump(w *wave, target Address) {
 	fn := s.last.Load()
-	if fn == nil || fn.entry != target || fn.leavesMemory {
-		fn = w.group.engine.functionAt(w.group.Dispatch, target)
+	if fn == nil || fn.entry != target || fn.leavesMemory || fn.generation.Load() != w.group.engine.generation.Load() {
+		fn = w.group.engine.functionAt(w.group.launch, target)
 		s.last.Store(fn)
 	}
 	w.position = position{fn, fn.start}
-	w.Budget -= jumpCost
+	if w.Budget -= jumpCost; w.group.Heap != nil {
+		w.enterHeap()
+	}
 }
 
 func callHandler(link *isa.Operand, targetOf func(*wave) Address) handler {
 	var site jumpSite
-	return func(w *wave, _ *op) {
+	return func(w *wave, _ *instruction) {
 		target := targetOf(w)
 		w.SetLane(link, 0, uint64(w.pc()))
 		if len(w.calls) == maxTrackedCalls {
@@ -115,17 +118,20 @@ func callHandler(link *isa.Operand, targetOf func(*wave) Address) handler {
 // and else a tail call or a long branch.
 func setPCHandler(src *isa.Operand) handler {
 	var site jumpSite
-	return func(w *wave, _ *op) {
+	return func(w *wave, _ *instruction) {
 		target := Address(w.Scalar(src))
 		if n := len(w.calls); n > 0 && w.calls[n-1].pc() == target {
 			w.position, w.calls = w.calls[n-1], w.calls[:n-1]
+			if w.heapCall != nil {
+				w.leaveHeap()
+			}
 		} else {
 			site.jump(w, target)
 		}
 	}
 }
 
-func trap(w *wave, o *op) {
+func trap(w *wave, o *instruction) {
 	const debugTrap = 3 // ignored without a debugger
 	if id := uint32(o.Inst.Imm & 0xff); id != debugTrap {
 		w.fail(&TrapError{w.site(o, w.FirstLane()), id})
@@ -137,7 +143,7 @@ func messageHandler(in *isa.Inst) handler {
 	if in.Imm&15 != interrupt {
 		return nil
 	}
-	return func(w *wave, _ *op) {
+	return func(w *wave, _ *instruction) {
 		w.group.interrupted.Store(true)
 		if raise := w.group.Interrupt; raise != nil {
 			raise(w.S[isa.M0] & eventMask)
@@ -145,16 +151,27 @@ func messageHandler(in *isa.Inst) handler {
 	}
 }
 
-func clockHandler(in *isa.Inst, tick time.Duration) handler {
-	return func(w *wave, _ *op) {
-		var now unix.Timespec
-		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
-		w.SetLane(&in.Operands[isa.Data], 0, uint64(time.Duration(now.Nano())/tick))
+// cyclesPerTick gives the 100 MHz of the real-time clock.
+const cyclesPerTick = 10
+
+func clockHandler(dst *isa.Operand, cycles uint64) handler {
+	return func(w *wave, _ *instruction) { w.SetLane(dst, 0, alu.Cycles()/cycles) }
+}
+
+// questionHandler answers the messages that kernels send; the others are for trap handlers.
+func questionHandler(in *isa.Inst) handler {
+	const doorbell, realTime = 128, 131
+	switch dst := &in.Operands[isa.Dst]; in.Imm {
+	case realTime:
+		return clockHandler(dst, cyclesPerTick)
+	case doorbell:
+		return func(w *wave, _ *instruction) { w.SetLane(dst, 0, 0) }
 	}
+	return nil
 }
 
 // fence orders earlier stores before later loads, which is the one ordering that x86 does not give.
-func fence(*wave, *op) {
+func fence(*wave, *instruction) {
 	var unshared atomic.Uint32
 	unshared.Add(1)
 }

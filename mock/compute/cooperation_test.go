@@ -10,8 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/compute"
-	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
 )
 
 func TestCooperation(t *testing.T) {
@@ -39,12 +40,12 @@ func TestCooperation(t *testing.T) {
 		"LDS atomics":    func(r rig) { testAtomics(r, "shared_atomics", 503, 503) },
 		"waves wait for later workgroups": func(r rig) {
 			turn := r.Allocate(4)
-			r.Launch("relay", kt.Linear(24*64, 128), turn, uint32(24))
+			r.Launch("relay", kt.Linear(24*r.waveSize(), 2*r.waveSize()), turn, uint32(24))
 			require.EqualValues(r, 24, turn.Bytes[0])
 		},
 		"waves wait for each other in LDS": func(r rig) {
 			out := r.Allocate(4)
-			r.Launch("relay_in_lds", kt.Linear(256, 256), out)
+			r.Launch("relay_in_lds", kt.Linear(4*r.waveSize(), 4*r.waveSize()), out)
 			require.EqualValues(r, 4, out.Bytes[0])
 		},
 		"a wave waits for the host": func(r rig) {
@@ -133,6 +134,9 @@ func testAtomics(r rig, kernel string, n, workgroup uint32) {
 }
 
 func testGridBarrier(r rig) {
+	if r.build.Arch.Target().Generation >= target.GFX11 {
+		r.Skip("its grid barrier is made of atomics")
+	}
 	const groups = uint32(20)
 	seen := r.Allocate(4 * int(groups))
 	r.Launch("grid_init", kt.Linear(1, 1), groups)
@@ -144,7 +148,21 @@ func testGridBarrier(r rig) {
 	}
 }
 
+func testNarrowShuffles(r rig) {
+	out := r.Allocate(8 * 128)
+	r.Launch("shuffles", kt.Linear(32, 32), out)
+	for lane := range int32(32) {
+		for row, want := range []int32{lane&16 + 5, lane ^ 9, lane ^ 7, lane&16 + (lane+1)&15, lane ^ 16, (lane + 5) & 31, 63, 11} {
+			require.Equal(r, want, kt.View[[32]int32](out)[row][lane], "row %d, lane %d", row, lane)
+		}
+	}
+}
+
 func testShuffles(r rig) {
+	if r.waveSize() == 32 {
+		testNarrowShuffles(r)
+		return
+	}
 	out := r.Allocate(9 * 256)
 	r.Launch("shuffles", oneWave, out)
 	for lane := range int32(64) {

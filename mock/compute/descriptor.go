@@ -3,8 +3,8 @@ package compute
 import (
 	"encoding/binary"
 
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/compute/alu"
-	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // descriptor is a kernel descriptor. The older amd_kernel_code_t, which ROCr's
@@ -20,6 +20,7 @@ const (
 	wantsDispatchID
 	wantsFlatScratch
 	wantsScratchSize
+	usesWave32       = 1 << 10
 	usesDynamicStack = 1 << 11
 )
 
@@ -45,11 +46,18 @@ func (k *descriptor) preload() (count, first uint32) {
 	return k.word(56) >> 16 & 0x7f, k.word(56) >> 23
 }
 
-// mode returns the initial MODE register: rounding, denormals, DX10 clamp and IEEE.
-func (k *descriptor) mode() alu.Mode {
+// mode returns the initial MODE register: rounding, denormals, and before gfx12 DX10 clamp and IEEE.
+func (k *descriptor) mode(t *target.Target) alu.Mode {
 	resources1 := k.word(48)
+	if t.Generation >= target.GFX12 {
+		return alu.Mode(resources1 >> 12 & 0xff)
+	}
 	return alu.Mode(resources1>>12&0xff | resources1>>21&1<<8 | resources1>>23&1<<9)
 }
 
-// packsWorkItemIDs reports whether a work-item's three IDs share v0.
-func packsWorkItemIDs(arch isa.Arch) bool { return arch == isa.GFX90A || arch == isa.GFX942 }
+func (k *descriptor) waveSize(t *target.Target) int {
+	if t.WaveSize == 32 && k.properties()&usesWave32 != 0 {
+		return 32
+	}
+	return 64
+}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -27,6 +27,14 @@ var differentialBuilds = []kt.Build{
 	{Compiler: kt.Clang15, Arch: isa.GFX906, Flags: "-O3"},
 	{Compiler: kt.Clang19, Arch: isa.GFX908, Flags: "-Os"},
 	{Compiler: kt.Clang19, Arch: isa.GFX90A, Flags: "-O2"},
+	{Compiler: kt.Clang22, Arch: "gfx1030", Flags: "-O2"},
+	{Compiler: kt.Clang22, Arch: "gfx1100", Flags: "-O3"},
+	{Compiler: kt.Clang22, Arch: "gfx1201", Flags: "-O2"},
+	{Compiler: kt.Clang15, Arch: "gfx1030", Flags: "-O0 -mwavefrontsize64"},
+	{Compiler: kt.Clang22, Arch: "gfx1151", Flags: "-O2 -mwavefrontsize64"},
+	{Compiler: kt.Clang22, Arch: "gfx1201", Flags: "-O0"},
+	{Compiler: kt.Clang19, Arch: "gfx1100", Flags: "-O1"},
+	{Compiler: kt.Clang22, Arch: "gfx950", Flags: "-O3"},
 }
 
 // TestDifferential compares generated kernels with the same source run on the CPU.
@@ -51,7 +59,7 @@ func TestDifferential(t *testing.T) {
 				build := differentialBuilds[(seed*buildsPerSeed+i)%len(differentialBuilds)]
 				build.Flags += " " + exactFlags
 				object := build.Compile(t, source)
-				requireDecodingAgrees(t, build.Arch, object)
+				requireDecodingAgrees(t, build.Machine(), object)
 				kt.ForEachEngine(t, func(t *testing.T, device *kt.Device) {
 					module := device.Load(build.Arch, object)
 					in, out := device.Allocate(len(input)), device.Allocate(len(input))
@@ -66,12 +74,12 @@ func TestDifferential(t *testing.T) {
 	}
 }
 
-func requireDecodingAgrees(t *testing.T, arch isa.Arch, path string) {
+func requireDecodingAgrees(t *testing.T, m kt.Machine, path string) {
 	object, err := os.ReadFile(path)
 	require.NoError(t, err)
 	corpus := kt.Corpus{}
-	corpus.Add(t, arch, object)
-	corpus.RequireAgreement(t, arch)
+	corpus.Add(t, m, object)
+	corpus.RequireAgreement(t, m)
 }
 
 const exactFlags = "-std=c++17 -fwrapv -ffp-contract=off -w"

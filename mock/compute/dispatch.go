@@ -4,6 +4,7 @@ package compute
 import (
 	"sync/atomic"
 
+	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/isa"
 )
@@ -48,6 +49,9 @@ type Dispatch struct {
 	LDSSize      uint32 // bytes for each workgroup, static and dynamic
 	ScratchSize  uint32 // bytes for each work-item
 
+	// Groups, if set, are the only workgroups to run, by their place in the grid with x fastest.
+	Groups []uint64
+
 	// Cooperative asks that all workgroups be resident at once.
 	Cooperative bool
 	// WaveSlots is how many waves the device says that it holds; 0 means 256. Runtimes give
@@ -57,9 +61,18 @@ type Dispatch struct {
 	Pages PageTable
 	// Checker is nil to act as hardware does, which notices page faults only.
 	Checker Checker
+	// Tools watch the kernel run.
+	Tools []gpuevent.Tool
+	// Heap is set to follow the calls of malloc and free.
+	Heap *Heap
 	// Interrupt is called when a wave raises a signal event, as hostcall does.
 	Interrupt func(event uint32)
+	// Stalled, if set, is called each time that a core's workgroups have all had a turn and none has ended.
+	// Waits says that they did nothing but poll or sleep.
+	Stalled func(waits bool)
 
 	// Finished counts the workgroups that have ended.
 	Finished atomic.Uint64
+
+	question atomic.Pointer[question]
 }

@@ -2,21 +2,27 @@ package compute
 
 import (
 	"context"
+	"maps"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
+	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/jit"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // Engine runs dispatches and caches the code that they decode. It is safe for concurrent use.
 type Engine struct {
-	tuning Tuning
+	tuning       Tuning
+	interpreting func(*isa.Inst) // for tests
 
 	mu        sync.Mutex
 	functions map[functionKey]*function
 	cachedOps int
-	idle      []*worker
+	// generation counts the times that code may have changed.
+	generation atomic.Uint64
+	idle       []*worker
 
 	gws globalWaveSync
 }
@@ -25,8 +31,10 @@ type Engine struct {
 const maxCachedOps = 1 << 20
 
 type functionKey struct {
-	arch  isa.Arch
-	entry Address
+	arch     isa.Arch
+	waveSize int
+	entry    Address
+	subscriptions
 }
 
 // NewEngine returns an engine with nothing cached.
@@ -40,44 +48,74 @@ func NewTunedEngine(tuning Tuning) *Engine {
 // Run blocks until the kernel ends or ctx is cancelled.
 func (e *Engine) Run(ctx context.Context, d *Dispatch) error {
 	l := &launch{Dispatch: d, engine: e, ctx: ctx}
+	profile := e.tuning.Profile
+	defer profile.flush()
+	began := profile.now()
 	if err := guarded(l.prepare); err != nil {
 		return err
 	}
+	profile.add(activity{kind: "kernels"}, 1, began)
 	l.work()
 	l.helpers.Wait()
+	for _, tool := range d.Tools {
+		if f, ok := tool.(gpuevent.Finisher); ok {
+			f.Finish()
+		}
+	}
 	if err := l.failure.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
-// InvalidateCode forgets decoded code, as is needed after a code object is loaded or freed.
+// InvalidateCode is needed after a code object is loaded or freed. Each function is then compared with memory when it
+// is next used, so that the others keep their translations.
 func (e *Engine) InvalidateCode() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.forgetCode()
+	if e.cachedOps > maxCachedOps/8 { // much of it has probably been unloaded
+		e.forgetBefore(e.generation.Load())
+	}
+	e.generation.Add(1)
 }
 
-func (e *Engine) forgetCode() {
-	clear(e.functions)
-	e.cachedOps = 0
+// forgetBefore drops the functions that have not been used since a generation began.
+func (e *Engine) forgetBefore(generation uint64) {
+	maps.DeleteFunc(e.functions, func(_ functionKey, fn *function) bool {
+		isOld := fn.generation.Load() < generation
+		if isOld {
+			e.cachedOps -= len(fn.ops)
+		}
+		return isOld
+	})
 }
 
 // functionAt returns the code that is reachable from entry.
-func (e *Engine) functionAt(d *Dispatch, entry Address) *function {
-	key := functionKey{d.Arch, entry}
+func (e *Engine) functionAt(l *launch, entry Address) *function {
+	key := functionKey{l.Arch, l.waveSize, entry, l.subscriptions}
+	key.watch.Journals = key.watch.Journals && entry == l.entryAddress // a record does not say which function it is from
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	fn := e.functions[key]
+	fn, generation := e.functions[key], e.generation.Load()
+	if fn != nil && fn.generation.Load() != generation && !fn.isUnchanged(l.Pages) {
+		delete(e.functions, key)
+		e.cachedOps -= len(fn.ops)
+		fn = nil
+	}
 	if fn == nil {
-		fn = decodeFunction(d.Arch, d.Pages, entry)
-		if e.cachedOps += len(fn.ops); e.cachedOps > maxCachedOps {
-			e.forgetCode()
+		began := e.tuning.Profile.now()
+		fn = decodeFunction(key, l.Pages)
+		e.tuning.Profile.add(activity{kind: "decoding"}, len(fn.ops), began)
+		if e.cachedOps+len(fn.ops) > maxCachedOps {
+			e.forgetBefore(generation + 1)
 		}
 		if !fn.leavesMemory { // which may yet be mapped
 			e.functions[key] = fn
+			e.cachedOps += len(fn.ops)
 		}
 	}
+	fn.generation.Store(generation)
+	fn.foreseen.Store(int64(min(min(l.groupCount, maxForeseen)*uint64(l.wavesPerGroup), maxForeseen)))
 	return fn
 }
 

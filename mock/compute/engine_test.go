@@ -2,18 +2,18 @@ package compute_test
 
 import (
 	"context"
-	"encoding/binary"
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/compute"
-	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -21,38 +21,37 @@ func assembled(t *testing.T, lines ...string) []byte {
 	return slices.Concat(kt.Assemble(t, isa.GFX90A, lines...)...)
 }
 
-func encode(op *isa.Opcode, operands uint64) []byte {
-	layout := op.Encoding.Layout()
-	operands &^= uint64(layout.Mask) | layout.Opcode.Put(1<<32-1)
-	return binary.LittleEndian.AppendUint64(nil, operands|uint64(layout.Match)|layout.Opcode.Put(op.Number))
-}
-
 // TestWholeFamiliesAreSupported keeps docs/instruction-set.md's list of exceptions true.
 func TestWholeFamiliesAreSupported(t *testing.T) {
-	exceptions := regexp.MustCompile(`^(v_s?mfma|image_|tbuffer_|buffer_.*_format|buffer_store_lds|v_interp|v_screen|v_mqsad_u32|` +
-		`ds_.*(src2|gws_sema|ordered|condxchg)|s_(scratch|atc|rfe|set(kill|halt|vskip)|sendmsg|cbranch_(._fork|join)|endpgm_ordered))`)
-	for _, arch := range isa.Archs() {
-		for _, op := range isa.Opcodes(arch) {
-			code := encode(op, 0)
-			if op.Encoding == isa.VOP1 || op.Encoding == isa.VOP3P {
-				code = encode(op, 0x100<<(32*(op.Encoding.Layout().Size/8))) // a vector source
+	exceptions := regexp.MustCompile(`^(image_|tbuffer_|buffer_.*_format|buffer_store_lds|v_interp|v_screen|v_mqsad_u32|v_mullit|v_illegal|` +
+		`ds_.*(src2|gws_sema|ordered|condxchg|gs_reg|bvh)|.*_block$|.*_tr_b6$|v_mfma_ld_scale|global_atomic_ordered|` +
+		`s_(scratch|atc|rfe|set(kill|halt|vskip)|sendmsg|cbranch_(._fork|join)|endpgm_ordered|code_end|subvector|alloc_vgpr|.*barrier_))`)
+	for _, m := range kt.Machines() {
+		for _, op := range isa.Opcodes(m.Arch) {
+			var operands [isa.NumRoles]uint32
+			if op.Encoding.IsVectorALU() {
+				operands[isa.Src0], operands[isa.Src1], operands[isa.Src2] = 256, 256, 256
 			}
-			in, err := isa.Decode(arch, code)
+			code := kt.Encode(m.Arch, op, operands, 0)
+			in, err := m.Decode(code)
 			require.NoError(t, err)
-			assert.Equal(t, exceptions.MatchString(op.Name), len(compute.Unsupported(arch, code[:in.Size])) > 0, "%s %s", arch, op.Name)
+			if strings.HasPrefix(op.Name, "global_load_tr") && m.WaveSize == 64 {
+				continue
+			}
+			assert.Equal(t, exceptions.MatchString(op.Name), len(compute.Unsupported(m.Arch, code[:in.Size])) > 0, "%s %s", m, op.Name)
 		}
 	}
 }
 
 func TestUnsupportedInstructionFailsOnlyWhenReached(t *testing.T) {
-	code := assembled(t, "s_cmp_eq_u32 s6, 3", "s_cbranch_scc0 2", "v_mfma_f32_4x4x1f32 a[0:3], v0, v1, a[0:3]", "s_endpgm")
-	require.Equal(t, []string{"v_mfma_f32_4x4x1f32"}, compute.Unsupported(isa.GFX90A, code))
+	code := assembled(t, "s_cmp_eq_u32 s6, 3", "s_cbranch_scc0 2", "image_load v0, v1, s[8:15] dmask:1", "s_endpgm")
+	require.Equal(t, []string{"image_load"}, compute.Unsupported(isa.GFX90A, code))
 	kt.ForEachEngine(t, func(t *testing.T, d *kt.Device) {
 		module := d.LoadCode(isa.GFX90A, code)
 		module.Launch("code", kt.Linear(3, 1))
 		dispatch := module.Dispatch("code", kt.Linear(4, 1))
 		site := compute.Site{PC: dispatch.KernelObject + 64 + 8, Workgroup: [3]uint32{3}}
-		require.Equal(t, &compute.UnsupportedError{Site: site, Instruction: "v_mfma_f32_4x4x1f32"}, d.Execute(dispatch))
+		require.Equal(t, &compute.UnsupportedError{Site: site, Instruction: "image_load"}, d.Execute(dispatch))
 	})
 }
 
@@ -86,6 +85,24 @@ func TestInvalidateCode(t *testing.T) {
 	require.ErrorContains(t, d.Execute(dispatch), "trap 2")
 }
 
+func TestOtherCodeStaysTranslated(t *testing.T) {
+	tunings := kt.Tunings()
+	if len(tunings) == 1 {
+		t.Skip("this CPU has no AVX2")
+	}
+	var times strings.Builder
+	d := kt.NewTunedDevice(t, compute.Tuning{Vectors: tunings[1].Vectors, Eager: true, Profile: &compute.Profile{Times: &times}})
+	dispatch := d.LoadCode(isa.GFX90A, assembled(t, "s_sleep 0", "s_endpgm")).Dispatch("code", oneWave)
+	require.NoError(t, d.Execute(dispatch))
+	require.Regexp(t, `(?m)^translating\t2\t\d+$`, times.String())
+
+	times.Reset()
+	d.InvalidateCode()
+	require.NoError(t, d.Execute(dispatch))
+	require.Contains(t, times.String(), "handed back s_sleep\t1\t")
+	require.NotRegexp(t, "decoding|translating", times.String())
+}
+
 // GCC's kernels keep a linear stack at the address in the scratch descriptor.
 func TestScratchHasAnAddress(t *testing.T) {
 	code := assembled(t, "s_load_dwordx2 s[8:9], s[4:5], 0", "s_and_b32 s1, s1, 0xffff", "v_lshlrev_b32 v1, 2, v0", "v_and_b32 v2, 255, v1",
@@ -114,7 +131,7 @@ func TestPreloadedArguments(t *testing.T) {
 func wildCode(seed uint64, arch isa.Arch) (code []byte) {
 	random, opcodes := rand.New(rand.NewPCG(seed, 0)), isa.Opcodes(arch)
 	for len(code) < 400 {
-		word := encode(opcodes[random.IntN(len(opcodes))], random.Uint64()&[...]uint64{1<<64 - 1, random.Uint64()}[random.IntN(2)])
+		word := kt.Encode(arch, opcodes[random.IntN(len(opcodes))], [isa.NumRoles]uint32{}, random.Uint64()&[...]uint64{1<<64 - 1, random.Uint64()}[random.IntN(2)])
 		if in, err := isa.Decode(arch, word); err == nil && compute.Unsupported(arch, word[:in.Size]) == nil &&
 			(in.Encoding != isa.SOPP || random.IntN(8) == 0) {
 			code = append(code, word[:in.Size]...)
@@ -123,15 +140,17 @@ func wildCode(seed uint64, arch isa.Arch) (code []byte) {
 	return code
 }
 
+func wildArch(n uint8) isa.Arch { return kt.Machines()[int(n)%len(kt.Machines())].Arch }
+
 // FuzzWildKernels checks that any code at all ends in one of the errors of the contract.
 func FuzzWildKernels(f *testing.F) {
 	for seed := range uint64(40) {
-		f.Add(uint8(seed), wildCode(seed, isa.Archs()[seed%5]))
+		f.Add(uint8(seed), wildCode(seed, wildArch(uint8(seed))))
 	}
 	f.Fuzz(func(t *testing.T, arch uint8, code []byte) {
 		for _, tuning := range kt.Tunings() {
 			d := kt.NewTunedDevice(t, tuning)
-			dispatch := d.LoadCode(isa.Archs()[arch%5], code).Dispatch("code", kt.Linear(100, 100), d.Allocate(64))
+			dispatch := d.LoadCode(wildArch(arch), code).Dispatch("code", kt.Linear(100, 100), d.Allocate(64))
 			dispatch.LDSSize, dispatch.ScratchSize = 100, 20
 			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 			err := d.Run(ctx, dispatch)

@@ -1,10 +1,8 @@
 package compute
 
 import (
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/hsasan/hsasan/mock/compute/alu"
@@ -12,37 +10,47 @@ import (
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
-// maxFunctionOps bounds what is decoded at once, as a wild jump may land in a long run of data that decodes.
-const maxFunctionOps = 1 << 17
-
 // function is the code that is reachable from one address by direct branches, in address order.
 type function struct {
 	entry        Address
+	waveSize     int
 	start        int // entry's index
-	ops          []op
+	ops          []instruction
 	leavesMemory bool
-	translations [2]translation // for the default mode, and for that which flushes singles
+	watch        jit.Watch
+	source       []sourcePiece
+	generation   atomic.Uint64     // the latest of the engine's in which source was found unchanged
+	foreseen     atomic.Int64      // how many waves its latest dispatch has, up to maxForeseen
+	translations [2][2]translation // by gait; for the default mode, and for that which flushes singles
 }
 
-// op is one instruction of a function.
-type op struct {
+// instruction is one instruction of a function.
+type instruction struct {
 	jit.Instruction // with no Inst where there is none; handler then says why
 	handler         atomic.Pointer[handler]
+	announce        announcer
+	access          *isa.Access // of its events
+	index           int
+	pauses          bool // the workgroup's other waves get a turn after it
 }
 
-func (o *op) pc() Address { return Address(o.PC) }
+func (o *instruction) pc() Address { return Address(o.PC) }
 
 // handler executes an instruction. The wave's position is already at the next one.
-type handler func(w *wave, o *op)
+type handler func(w *wave, o *instruction)
 
 // step executes the instruction. Handlers are made on first use, as most code in a big kernel never runs.
-func (o *op) step(w *wave) {
+func (o *instruction) step(w *wave) {
 	h := o.handler.Load()
 	if h == nil {
 		h = new(handlerFor(o.Inst))
 		if *h == nil {
 			*h = unsupported(o.Inst.String())
 		}
+		if notify, execute := w.group.engine.interpreting, *h; notify != nil {
+			*h = func(w *wave, o *instruction) { notify(o.Inst); execute(w, o) }
+		}
+		*h = w.group.engine.tuning.Profile.timed(*h)
 		o.handler.Store(h)
 	}
 	(*h)(w, o)
@@ -66,11 +74,11 @@ func handlerFor(in *isa.Inst) handler {
 	if f == nil {
 		return nil
 	}
-	return func(w *wave, _ *op) { f(&w.Registers) }
+	return func(w *wave, _ *instruction) { f(&w.Registers) }
 }
 
 func unsupported(text string) handler {
-	return func(w *wave, o *op) { w.fail(&UnsupportedError{w.site(o, w.FirstLane()), text}) }
+	return func(w *wave, o *instruction) { w.fail(&UnsupportedError{w.site(o, w.FirstLane()), text}) }
 }
 
 // Unsupported lists, once each, the instructions in a function's code that the mock cannot run.
@@ -86,81 +94,4 @@ func Unsupported(arch isa.Arch, code []byte) []string {
 		code = code[in.Size:]
 	}
 	return slices.Sorted(maps.Keys(names))
-}
-
-// successors returns where control may go from an instruction without an indirect jump, or zeros.
-func successors(in *isa.Inst, pc Address) (next, target Address) {
-	if in == nil {
-		return 0, 0
-	}
-	after := pc + Address(in.Size)
-	if in.Name != "s_branch" && in.Name != "s_setpc_b64" && !strings.HasPrefix(in.Name, "s_endpgm") {
-		next = after
-	}
-	if in.Encoding == isa.SOPP && strings.Contains(in.Name, "branch") {
-		target = after + Address(4*in.Imm)
-	}
-	return next, target
-}
-
-func decodeFunction(arch isa.Arch, pages PageTable, entry Address) *function {
-	type found struct {
-		inst    *isa.Inst
-		instead handler
-	}
-	fn := &function{entry: entry}
-	seen := map[Address]found{}
-	for pending := []Address{entry}; len(pending) > 0; {
-		pc := pending[len(pending)-1]
-		pending = pending[:len(pending)-1]
-		if _, done := seen[pc]; done {
-			continue
-		}
-		f := found{instead: func(w *wave, o *op) { new(jumpSite).jump(w, o.pc()) }}
-		if len(seen) < maxFunctionOps {
-			f.inst, f.instead = fn.decodeAt(arch, pages, pc)
-		}
-		seen[pc] = f
-		next, target := successors(f.inst, pc)
-		for _, successor := range [...]Address{target, next} {
-			if successor != 0 {
-				pending = append(pending, successor)
-			}
-		}
-	}
-	addresses := slices.Sorted(maps.Keys(seen))
-	indexOf := func(pc Address) int {
-		if i, ok := slices.BinarySearch(addresses, pc); ok && pc != 0 {
-			return i
-		}
-		return -1
-	}
-	fn.start, fn.ops = slices.Index(addresses, entry), make([]op, len(addresses))
-	for i, pc := range addresses {
-		o, f := &fn.ops[i], seen[pc]
-		next, target := successors(f.inst, pc)
-		slot := int(pc / 4 &^ 1 % Address(len(jit.Spans{})))
-		o.Instruction = jit.Instruction{Inst: f.inst, PC: uint64(pc), Next: indexOf(next), Target: indexOf(target), Slot: slot}
-		if f.instead != nil {
-			o.handler.Store(&f.instead)
-		}
-	}
-	return fn
-}
-
-// decodeAt returns the instruction at pc, or else what reaching pc does.
-func (fn *function) decodeAt(arch isa.Arch, pages PageTable, pc Address) (*isa.Inst, handler) {
-	var code [isa.MaxSize]byte
-	mapped := readMapped(pages, pc, code[:])
-	in, err := isa.Decode(arch, code[:mapped])
-	switch {
-	case err == nil && [4]byte(code[:]) == [4]byte{}: // it decodes, though it breaks the rule of one scalar source
-		return nil, unsupported("0x00000000 (zeroed memory)")
-	case err == nil:
-		return &in, nil
-	case errors.Is(err, isa.ErrTruncated):
-		fn.leavesMemory = true
-		return nil, func(w *wave, o *op) { w.fail(&PageFaultError{Address: o.pc() + Address(mapped)}) }
-	}
-	return nil, unsupported(err.Error())
 }

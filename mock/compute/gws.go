@@ -1,9 +1,9 @@
 package compute
 
 import (
-	"strings"
 	"sync"
 
+	"github.com/hsasan/hsasan/internal/op"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -24,11 +24,7 @@ type gwsBarrier struct {
 }
 
 func gwsHandler(in *isa.Inst) handler {
-	operation := strings.TrimPrefix(in.Name, "ds_gws_")
-	if operation != "init" && operation != "barrier" {
-		return nil
-	}
-	return func(w *wave, o *op) {
+	return func(w *wave, o *instruction) {
 		const resources = 64
 		gws := &w.group.engine.gws
 		key := gwsKey{w.group.GPU, (w.S[isa.M0]>>16 + uint32(in.Imm)) % resources}
@@ -38,7 +34,7 @@ func gwsHandler(in *isa.Inst) handler {
 			gws.barriers = map[gwsKey]gwsBarrier{}
 		}
 		b := gws.barriers[key]
-		if operation == "init" {
+		if in.Op == op.GWSInit {
 			b.arrived = 0
 		} else if !b.pass(w, uint32(w.Lane(&in.Operands[isa.Addr], w.FirstLane()))) {
 			w.repeat(o)
@@ -64,7 +60,7 @@ func (b *gwsBarrier) pass(w *wave, others uint32) bool {
 }
 
 // repeat ends the time slice, and has the next one begin with o again.
-func (w *wave) repeat(o *op) {
+func (w *wave) repeat(o *instruction) {
 	for &w.fn.ops[w.index] != o {
 		w.index--
 	}

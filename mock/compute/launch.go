@@ -10,14 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hsasan/hsasan/mock/compute/alu"
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // The device's limits, and the stack given to a kernel that cannot say what it needs.
 const (
 	maxWorkgroupSize = 1024
-	maxLDSSize       = 64 << 10
 	maxScratchSize   = 256 << 10
 	defaultStackSize = 16 << 10
 )
@@ -35,18 +34,22 @@ type launch struct {
 	engine *Engine
 	ctx    context.Context
 
+	target        *target.Target
+	waveSize      int
 	kernel        descriptor
+	subscriptions subscriptions
 	entry         *function
+	entryAddress  Address
 	userSGPRs     [32]uint32
 	scratchSize   uint32
 	groups        [3]uint32
 	groupCount    uint64
 	wavesPerGroup int
 
-	began    time.Time
-	crewSize int // set, once, before the helpers start
-	helpers  sync.WaitGroup
-	failure  atomic.Pointer[error]
+	began   time.Time
+	workers int // set, once, before the helpers start
+	helpers sync.WaitGroup
+	failure atomic.Pointer[error]
 
 	interrupted atomic.Bool
 	reports     reportLog
@@ -60,6 +63,10 @@ func (l *launch) prepare() error {
 	if n := readMapped(l.Pages, l.KernelObject, l.kernel[:]); n < len(l.kernel) {
 		return &PageFaultError{Address: l.KernelObject + Address(n)}
 	}
+	if l.target = l.Arch.Target(); l.target == nil {
+		return &InvalidDispatchError{"the architecture " + string(l.Arch)}
+	}
+	l.waveSize = l.kernel.waveSize(l.target)
 	l.scratchSize = max(l.ScratchSize, l.kernel.fixedScratch())
 	if l.kernel.properties()&usesDynamicStack != 0 && l.ScratchSize <= l.kernel.fixedScratch() {
 		l.scratchSize = max(l.scratchSize, min(l.scratchSize+defaultStackSize, maxScratchSize))
@@ -69,11 +76,12 @@ func (l *launch) prepare() error {
 	}
 	entry := l.KernelObject + l.kernel.entryOffset()
 	next := l.setUserRegisters()
-	if count, first := l.kernel.preload(); count > 0 && packsWorkItemIDs(l.Arch) {
+	if count, first := l.kernel.preload(); count > 0 && l.target.Has(target.KernargPreload) {
 		l.preloadArguments(l.userSGPRs[next:min(next+int(count), len(l.userSGPRs))], first)
 		entry += 256 // past the prologue for firmware that cannot preload
 	}
-	l.entry = l.engine.functionAt(l.Dispatch, entry)
+	l.subscriptions, l.entryAddress = l.subscribe(), entry
+	l.entry = l.engine.functionAt(l, entry)
 	l.began = time.Now()
 	return nil
 }
@@ -88,14 +96,17 @@ func (l *launch) shapeGrid() error {
 		}
 		overflow, l.groupCount = bits.Mul64(l.groupCount, uint64(l.groups[i]))
 	}
-	l.wavesPerGroup = int(size+alu.WaveSize-1) / alu.WaveSize
+	if l.Groups != nil {
+		l.groupCount = uint64(len(l.Groups))
+	}
+	l.wavesPerGroup = (int(size) + l.waveSize - 1) / l.waveSize
 	switch {
 	case size == 0 || size > maxWorkgroupSize:
 		return &InvalidDispatchError{fmt.Sprintf("a workgroup of %v work-items", l.Workgroup)}
 	case overflow != 0 || l.groupCount >= 1<<63:
 		return &InvalidDispatchError{fmt.Sprintf("a grid of %v work-items", l.Grid)}
-	case l.LDSSize > maxLDSSize:
-		return &InvalidDispatchError{fmt.Sprintf("%d bytes of LDS, above %d", l.LDSSize, maxLDSSize)}
+	case l.LDSSize > l.target.LDSBytes:
+		return &InvalidDispatchError{fmt.Sprintf("%d bytes of LDS, above %d", l.LDSSize, l.target.LDSBytes)}
 	case l.scratchSize > maxScratchSize:
 		return &InvalidDispatchError{fmt.Sprintf("%d bytes of scratch, above %d", l.scratchSize, maxScratchSize)}
 	}
@@ -130,6 +141,8 @@ func (l *launch) preloadArguments(into []uint32, first uint32) {
 
 // work runs workgroups on the calling goroutine until none is left.
 func (l *launch) work() {
+	profile := l.engine.tuning.Profile
+	defer profile.add(activity{kind: "kernels"}, 0, profile.now())
 	w := l.engine.takeWorker()
 	w.join(l)
 	if err := guarded(w.run); err != nil {
@@ -150,8 +163,8 @@ func (l *launch) claim() (first, end uint64) {
 		return 0, 0
 	}
 	count := uint64(1)
-	if l.crewSize > 0 {
-		count = min(max((l.groupCount-claimed)/uint64(batchesPerWorker*l.crewSize), 1), maxBatch)
+	if l.workers > 0 {
+		count = min(max((l.groupCount-claimed)/uint64(batchesPerWorker*l.workers), 1), maxBatch)
 	}
 	end = l.claimed.Add(count)
 	return min(end-count, l.groupCount), min(end, l.groupCount)
@@ -159,23 +172,23 @@ func (l *launch) claim() (first, end uint64) {
 
 func (l *launch) waveSlots() int { return cmp.Or(l.WaveSlots, defaultWaveSlots) }
 
-// recruitWhenDue brings in the other cores once the dispatch has shown itself worth it.
-func (l *launch) recruitWhenDue() {
-	if l.crewSize > 0 || l.claimed.Load() >= l.groupCount {
+// spreadWhenDue brings in the other cores once the dispatch has shown itself worth it.
+func (l *launch) spreadWhenDue() {
+	if l.workers > 0 || l.claimed.Load() >= l.groupCount {
 		return
 	}
 	if l.groupCount > uint64(soloWaves/l.wavesPerGroup) || time.Since(l.began) >= soloTime {
-		l.recruit()
+		l.spread()
 	}
 }
 
-func (l *launch) recruit() {
-	if l.crewSize > 0 {
+func (l *launch) spread() {
+	if l.workers > 0 {
 		return
 	}
 	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU(), max(l.waveSlots()/l.wavesPerGroup, 1))
-	l.crewSize = int(min(uint64(cores), l.groupCount-l.claimed.Load()+1))
-	for range l.crewSize - 1 {
+	l.workers = int(min(uint64(cores), l.groupCount-l.claimed.Load()+1))
+	for range l.workers - 1 {
 		l.helpers.Go(l.work)
 	}
 }

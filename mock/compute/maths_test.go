@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hsasan/hsasan/ci/harness"
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/compute/alu"
-	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -64,9 +64,15 @@ func TestDeviceMaths(t *testing.T) {
 		t.Skip("slow")
 	}
 	t.Parallel()
-	build := kt.Build{Compiler: kt.Clang19, Arch: isa.GFX90A, Flags: "-O2" + deviceLibraryFlags(t, isa.GFX90A)}
+	for _, arch := range []isa.Arch{isa.GFX90A, "gfx1030", "gfx1100", "gfx1201"} {
+		t.Run(string(arch), func(t *testing.T) { testDeviceMaths(t, arch) })
+	}
+}
+
+func testDeviceMaths(t *testing.T, arch isa.Arch) {
+	build := kt.Build{Compiler: kt.Clang22, Arch: arch, Flags: "-O2" + deviceLibraryFlags(t, arch)}
 	object := build.Compile(t, kt.Source(t, "maths.hip"))
-	requireDecodingAgrees(t, build.Arch, object)
+	requireDecodingAgrees(t, build.Machine(), object)
 	kt.ForEachEngine(t, func(t *testing.T, d *kt.Device) {
 		r := rig{t, d, d.Load(build.Arch, object), build}
 		for _, c := range mathsCases {

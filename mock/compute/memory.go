@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"math"
 	"math/bits"
 	"unsafe"
 
@@ -22,10 +23,12 @@ func memoryHandler(in *isa.Inst, access isa.Access) handler {
 	switch t := &transfers[0]; {
 	case in.Encoding == isa.SMEM:
 		return scalarMemoryHandler(in, t)
+	case access.Transposes:
+		return func(w *wave, o *instruction) { w.accessVector(o, t); w.transpose(in.Transposition(), t.Result) }
 	case in.ToLDS:
 		return loadToLDSHandler(t)
 	case len(transfers) == 2:
-		return func(w *wave, o *op) {
+		return func(w *wave, o *instruction) {
 			var first, second addresses // both, before a result can overwrite the address
 			w.laneAddresses(in, t.Offset, &first)
 			w.laneAddresses(in, transfers[1].Offset, &second)
@@ -33,11 +36,11 @@ func memoryHandler(in *isa.Inst, access isa.Access) handler {
 			w.access(o, &transfers[1], w.Exec(), &second)
 		}
 	default:
-		return func(w *wave, o *op) { w.accessVector(o, t) }
+		return func(w *wave, o *instruction) { w.accessVector(o, t) }
 	}
 }
 
-func (w *wave) accessVector(o *op, t *transfer) {
+func (w *wave) accessVector(o *instruction, t *transfer) {
 	if o.Inst.Encoding == isa.MUBUF {
 		w.accessBuffer(o, t)
 		return
@@ -48,20 +51,24 @@ func (w *wave) accessVector(o *op, t *transfer) {
 }
 
 func scalarMemoryHandler(in *isa.Inst, t *transfer) handler {
-	base, offset := in.Operands[isa.Base].Reg, &in.Operands[isa.Offset]
-	if in.Operands[isa.Base].Regs == 4 {
-		return func(w *wave, o *op) {
-			b, at := w.buffer(base), (w.Scalar(offset)+uint64(t.Offset))&^3
-			w.accessWithin(o, *t, w.FirstLane(), b.base+at, b.size()-min(b.size(), at))
-		}
-	}
-	return func(w *wave, o *op) {
-		addr := (w.Pair(base) + w.Scalar(offset) + uint64(t.Offset)) &^ 3
-		w.accessGlobal(o, t, w.FirstLane(), addr)
-		if in.GLC {
+	return func(w *wave, o *instruction) {
+		addr, room := w.scalarAddress(in, t.Offset)
+		w.accessWithin(o, t, w.FirstLane(), addr, room)
+		if in.BypassesCache() {
 			w.poll()
 		}
 	}
+}
+
+// scalarAddress also returns how many bytes a buffer descriptor leaves there.
+func (w *wave) scalarAddress(in *isa.Inst, immediate int32) (addr, room uint64) {
+	base, offset := &in.Operands[isa.Base], w.Scalar(&in.Operands[isa.Offset])+uint64(immediate)
+	ignored := in.IgnoredAddressBits()
+	if base.Regs == 2 {
+		return (w.Pair(base.Reg) + offset) &^ ignored, math.MaxUint32
+	}
+	b, at := w.buffer(base.Reg), offset&^ignored
+	return b.base + at, b.size() - min(b.size(), at)
 }
 
 func (w *wave) laneAddresses(in *isa.Inst, offset int32, at *addresses) {
@@ -69,25 +76,30 @@ func (w *wave) laneAddresses(in *isa.Inst, offset int32, at *addresses) {
 	base := w.Scalar(&in.Operands[isa.Base]) + uint64(offset)
 	for lane := range alu.EachLane(w.Exec()) {
 		at[lane] = base + w.Lane(addr, lane)
-		switch in.Encoding {
-		case isa.DS:
+		switch {
+		case in.Encoding == isa.Global && addr.Kind == isa.Absent:
+			at[lane] += 4 * uint64(lane)
+		case in.Encoding == isa.DS:
 			at[lane] = inAperture(LDSAperture, at[lane])
-		case isa.Scratch:
+		case in.Encoding == isa.Scratch:
 			at[lane] = inAperture(ScratchAperture, at[lane])
 		}
 	}
 }
 
 // access makes a transfer for each of lanes, lowest first.
-func (w *wave) access(o *op, t *transfer, lanes uint64, at *addresses) {
+func (w *wave) access(o *instruction, t *transfer, lanes uint64, at *addresses) {
 	w.changed = false
 	hasApertures := o.Inst.Encoding != isa.Global
 	for ; lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes) % alu.WaveSize
+		if t.Direction == isa.Update && at[lane]%uint64(t.Size) != 0 {
+			w.reportMisaligned(o, t, lane, at[lane])
+		}
 		switch addr := at[lane]; {
-		case hasApertures && isNear(LDSAperture, addr):
+		case hasApertures && spaceOf(addr) == LDS:
 			w.accessLDS(o, t, lane, uint32(addr))
-		case hasApertures && isNear(ScratchAperture, addr):
+		case hasApertures && spaceOf(addr) == Scratch:
 			w.accessScratch(o, t, lane, uint32(addr))
 		default:
 			w.accessGlobal(o, t, lane, addr)
@@ -106,16 +118,25 @@ func inAperture(aperture Address, offset uint64) uint64 {
 	return uint64(aperture) + uint64(uint32(offset))
 }
 
-// isNear reports whether addr is in an aperture or, by a negative index, just below it.
-func isNear(aperture Address, addr uint64) bool { return addr-uint64(aperture)+1<<31 < 1<<32+1<<31 }
+// spaceOf returns what a flat address resolves to. One that a negative index put just below an aperture counts as in it.
+func spaceOf(addr uint64) Space {
+	const margin, apertureSize = 1 << 31, 1 << 32
+	switch {
+	case addr-(uint64(LDSAperture)-margin) < margin+apertureSize:
+		return LDS
+	case addr-(uint64(ScratchAperture)-margin) < margin+apertureSize:
+		return Scratch
+	}
+	return Global
+}
 
-// bounce holds one lane's bytes where they are not contiguous in this process.
-type bounce struct {
+// staging holds one lane's bytes where they are not contiguous in this process.
+type staging struct {
 	_     [0]uint64
 	bytes [64]byte
 }
 
-func (w *wave) accessGlobal(o *op, t *transfer, lane int, addr uint64) {
+func (w *wave) accessGlobal(o *instruction, t *transfer, lane int, addr uint64) {
 	cache, slot := &w.group.memory, o.Slot
 	if t.writes() {
 		slot++
@@ -123,18 +144,32 @@ func (w *wave) accessGlobal(o *op, t *transfer, lane int, addr uint64) {
 	if span := &cache.spans[slot]; span.Holds(addr, uint64(t.Size)) || cache.refill(slot, addr, uint64(t.Size)) {
 		w.move(t, lane, hostPointer(uintptr(addr+span.ToHost)))
 	} else {
-		w.accessIrregular(o, t, lane, Address(addr))
+		w.accessByBytes(o, t, lane, Address(addr))
 	}
 }
 
-func (w *wave) accessLDS(o *op, t *transfer, lane int, offset uint32) {
-	if w.fitsSegment(o, t, lane, LDS, offset, w.LDS.Size) {
-		w.move(t, lane, unsafe.Add(unsafe.Pointer(unsafe.SliceData(w.group.lds)), offset))
+func (w *wave) accessLDS(o *instruction, t *transfer, lane int, offset uint32) {
+	lds := bytesOf(w.group.lds)
+	if fitsSegment(t, offset, w.LDS.Size) {
+		w.move(t, lane, unsafe.Pointer(&lds[offset]))
+		return
+	}
+	if offset-alu.DroppedLDS >= alu.DroppedLDSSize {
+		w.reportSegment(o, t, lane, LDS, offset, w.LDS.Size)
+	}
+	// Hardware reads zeros beyond the end, and drops what is written there.
+	var b staging
+	inside := lds[min(uint64(offset), w.LDS.Size):w.LDS.Size]
+	copy(b.bytes[:t.Size], inside)
+	if t.move(&w.Registers, lane, unsafe.Pointer(&b)); t.Direction == isa.Store {
+		copy(inside, b.bytes[:t.Size])
 	}
 }
 
-func (w *wave) accessScratch(o *op, t *transfer, lane int, offset uint32) {
-	if !w.fitsSegment(o, t, lane, Scratch, offset, w.Scratch.Size) {
+func (w *wave) accessScratch(o *instruction, t *transfer, lane int, offset uint32) {
+	if !fitsSegment(t, offset, w.Scratch.Size) {
+		w.reportSegment(o, t, lane, Scratch, offset, w.Scratch.Size)
+		t.move(&w.Registers, lane, unsafe.Pointer(new(staging)))
 		return
 	}
 	column := w.scratch.words[int(offset/4)*alu.WaveSize+lane:]
@@ -142,7 +177,7 @@ func (w *wave) accessScratch(o *op, t *transfer, lane int, offset uint32) {
 		w.move(t, lane, unsafe.Add(unsafe.Pointer(&column[0]), offset%4))
 		return
 	}
-	var b bounce
+	var b staging
 	words := (*[len(b.bytes) / 4]uint32)(unsafe.Pointer(&b))[:(offset%4+t.Size+3)/4]
 	for i := range words {
 		words[i] = column[i*alu.WaveSize]
@@ -153,22 +188,17 @@ func (w *wave) accessScratch(o *op, t *transfer, lane int, offset uint32) {
 	}
 }
 
-// fitsSegment reports whether an access to LDS or scratch is to be made. If not, it has been dealt with.
-func (w *wave) fitsSegment(o *op, t *transfer, lane int, space Space, offset uint32, limit uint64) bool {
+// fitsSegment reports whether an access is within LDS or scratch.
+func fitsSegment(t *transfer, offset uint32, limit uint64) bool {
 	end := uint64(offset) + uint64(t.Size)
-	if end <= limit {
-		return true
-	}
 	// Segments are laid out to the byte, but a compiler may read or update a whole dword of them.
-	if t.Direction != isa.Store && t.Size >= 4 && offset%4 == 0 && end < limit+4 {
-		return true
-	}
+	return end <= limit || t.Direction != isa.Store && t.Size >= 4 && offset%4 == 0 && end < limit+4
+}
+
+func (w *wave) reportSegment(o *instruction, t *transfer, lane int, space Space, offset uint32, limit uint64) {
 	if w.group.Checker != nil {
 		w.report(o, lane, Violation{Space: space, Address: Address(offset), Size: t.Size, Write: t.writes(), Limit: uint32(limit)})
 	}
-	var nothing bounce
-	t.move(&w.Registers, lane, unsafe.Pointer(&nothing))
-	return false
 }
 
 func (w *wave) move(t *transfer, lane int, p unsafe.Pointer) {

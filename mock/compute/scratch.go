@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/compute/jit"
 )
@@ -13,7 +14,7 @@ import (
 // stackWindow is added to where a wave's scratch is in this process to give its GPU address,
 // which no mapping can then have. LLVM's code reaches scratch only by offset, but GCC's
 // takes the address from the buffer descriptor and keeps a plain stack there.
-const stackWindow = 1 << 47
+const stackWindow = gpuevent.StackWindow
 
 // scratchMemory is the scratch of one wave's lanes.
 type scratchMemory struct{ words []uint32 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/compute"
-	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 

@@ -3,7 +3,8 @@ package compute
 import (
 	"unsafe"
 
-	"github.com/hsasan/hsasan/mock/compute/alu"
+	"github.com/hsasan/hsasan/internal/gpuevent"
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/compute/jit"
 	"github.com/hsasan/hsasan/mock/isa"
 )
@@ -11,13 +12,14 @@ import (
 // timeSlice is how many instructions a wave's loops may run before others get a turn.
 const timeSlice = 16 << 10
 
-type waveState uint8
+type waveState = jit.State
 
 const (
-	running waveState = iota
-	waiting           // at the workgroup's barrier
-	ended
-	failed
+	running = jit.Running
+	waiting = jit.Waiting
+	ended   = jit.Ended
+	paused  = ended + 1 // only until the others have had a turn; see pacing.go
+	failed  = ended + 2
 )
 
 // position is an instruction of a function.
@@ -26,43 +28,52 @@ type position struct {
 	index int
 }
 
-// wave is 64 work-items that share a program counter.
+// wave is the work-items that share a program counter.
 type wave struct {
 	*jit.Frame
-	position // of the next instruction
-	state    waveState
-	slept    bool // it ran s_sleep in this time slice
-	changed  bool // the current instruction is an update that changed memory
-	err      error
+	position  // of the next instruction
+	state     waveState
+	slept     bool // it ran s_sleep in this time slice
+	isOverdue bool // that has ended
+	changed   bool // the current instruction is an update that changed memory
+	err       error
 
 	group     *workgroup
 	number    int // within the workgroup
 	calls     []position
 	scratch   *scratchMemory
 	gwsTicket uint64
+	heapCall  *heapCall
+	tracers   []gpuevent.Observer
+	recalled  *instruction // of the record that was expanded last
 
-	ids      [3]alu.Lanes // what the first vector registers start as
 	idsShape idsShape
 }
 
-// idsShape is what wave.ids was computed for.
+// idsShape is what Frame.IDs was computed for.
 type idsShape struct {
-	size   [3]uint32
-	packed bool
+	size     [3]uint32
+	waveSize int
+	packed   bool
 }
 
 func (w *wave) start(lanes int) {
 	g := w.group
 	w.position, w.state, w.calls, w.gwsTicket = position{g.entry, g.entry.start}, running, w.calls[:0], 0
-	w.Budget, w.Polls, w.slept = timeSlice, 0, false
-	w.Mode, w.HardwareID = g.kernel.mode(), uint32(w.number) // on compute unit 0
+	w.Budget, w.Polls, w.slept, w.isOverdue, w.Arrived = timeSlice, 0, false, false, false
+	w.Mode, w.HardwareID = g.kernel.mode(g.target), uint32(w.number) // on compute unit 0
+	w.TakeExit()                                                     // which a dispatch without tools may have left
+	w.Wave32 = g.waveSize == 32
 	w.SetPair(isa.EXEC, 1<<lanes-1)
 	w.reserveScratch(g.scratchSize)
-	w.LDS = jit.Segment{Host: hostAddress(g.lds), Size: uint64(g.LDSSize)}
+	w.LDS = jit.Segment{Host: hostAddress(g.lds), Size: uint64(g.LDSSize), HasMargins: true}
 	w.Spans = uintptr(unsafe.Pointer(&g.memory.spans))
 	w.setScalarRegisters()
 	w.setWorkItemIDs()
 }
+
+// From gfx12 on, the workgroup's IDs are in these scalar registers.
+const ttmp7, ttmp8, ttmp9 = 115, 116, 117
 
 func (w *wave) setScalarRegisters() {
 	g := w.group
@@ -83,6 +94,10 @@ func (w *wave) setScalarRegisters() {
 		}
 		regs = append(regs, info)
 	}
+	if g.target.Generation >= target.GFX12 {
+		const waveNumberShift = 25
+		w.S[ttmp9], w.S[ttmp7], w.S[ttmp8] = g.id[0], g.id[1]&0xffff|g.id[2]<<16, uint32(w.number)<<waveNumberShift
+	}
 	if wants&wantsWaveOffset != 0 {
 		w.S[len(regs)] = 0 // each wave has scratch of its own
 	}
@@ -90,36 +105,59 @@ func (w *wave) setScalarRegisters() {
 
 func (w *wave) setWorkItemIDs() {
 	g := w.group
-	if shape := (idsShape{g.size, packsWorkItemIDs(g.Arch)}); shape != w.idsShape {
+	if shape := (idsShape{g.size, g.waveSize, g.target.Has(target.PackedWorkItemIDs)}); shape != w.idsShape {
 		w.idsShape = shape
-		for lane := range alu.WaveSize {
-			id := g.workItem(w.number*alu.WaveSize + lane)
+		for lane := range g.waveSize {
+			id := g.workItem(w.number*g.waveSize + lane)
 			if shape.packed {
 				id[0] |= id[1]<<10 | id[2]<<20
 			}
-			w.ids[0][lane], w.ids[1][lane], w.ids[2][lane] = id[0], id[1], id[2]
+			w.IDs[0][lane], w.IDs[1][lane], w.IDs[2][lane] = id[0], id[1], id[2]
 		}
 	}
-	if w.idsShape.packed {
-		copy(w.V[:1], w.ids[:])
-	} else {
-		copy(w.V[:g.kernel.workItemIDs()], w.ids[:])
-	}
+	copy(w.V[:g.idRegisters()], w.IDs[:])
 }
 
-// run executes instructions until the wave stops or its time slice is over.
-func (w *wave) run() waveState {
+// idRegisters is how many vector registers a wave starts with.
+func (l *launch) idRegisters() int {
+	if l.target.Has(target.PackedWorkItemIDs) {
+		return 1
+	}
+	return l.kernel.workItemIDs()
+}
+
+// run executes instructions until a wave stops or its time slice is over, and returns that wave. It may be a later
+// one, or none if the round is over, since translated code passes the turn on by itself.
+func (w *wave) run() (*wave, waveState) {
+	g := w.group
+	if len(g.Tools) > 0 {
+		return w.runObserved()
+	}
 	for w.state == running && w.Budget > 0 {
-		if code := w.fn.translation(w.Mode, &w.group.engine.tuning); code != nil {
-			if w.index = code.Run(w.Frame, w.index); w.Budget <= 0 {
+		if code := w.fn.translation(w.op(), freely, w.Mode, &g.engine.tuning); code != nil {
+			number, index, sampled := g.team.Run(code, w.Frame, w.index)
+			if g.catchUp(); number < 0 {
+				return nil, running
+			}
+			w = g.waves[number]
+			if w.index = index; sampled {
+				w.fn.translationFor(freely, w.Mode).code.Load().Learn(w.Frame, index)
+				continue
+			}
+			if w.Budget <= 0 {
 				break
 			}
+			if w.refillSpan(w.op()) {
+				continue
+			}
 		}
-		o := &w.fn.ops[w.index]
-		w.index = o.Next
-		o.step(w)
+		o := w.op()
+		w.index, g.team.Remaining = o.Next, 0 // the instruction may change what a new wave would inherit
+		if o.step(w); o.pauses {
+			return w, paused
+		}
 	}
-	return w.state
+	return w, w.state
 }
 
 // endSlice starts a new time slice, and judges the one that has ended.
@@ -131,7 +169,7 @@ func (w *wave) endSlice() progress {
 	case w.Polls > 0:
 		p = polling
 	}
-	w.Budget, w.Polls, w.slept = timeSlice, 0, false
+	w.Budget, w.Polls, w.slept, w.isOverdue = timeSlice, 0, false, false
 	return p
 }
 
@@ -148,8 +186,8 @@ func (w *wave) fail(err error) {
 }
 
 // site describes one lane at an instruction. Spills use lanes that hold no work-item; the first stands in for those.
-func (w *wave) site(o *op, lane int) Site {
-	g, first := w.group, w.number*alu.WaveSize
+func (w *wave) site(o *instruction, lane int) Site {
+	g, first := w.group, w.number*w.group.waveSize
 	if first+lane >= g.items() {
 		lane = 0
 	}
@@ -160,4 +198,5 @@ func (w *wave) site(o *op, lane int) Site {
 	return s
 }
 
-func (p position) pc() Address { return p.fn.ops[p.index].pc() }
+func (p position) op() *instruction { return &p.fn.ops[p.index] }
+func (p position) pc() Address      { return p.op().pc() }

@@ -15,8 +15,8 @@ const (
 	// maxResidentWaves is about what a large GPU holds. A dispatch that makes no progress, and
 	// no hostcall, gets up to this many, in case it was written with such a GPU in mind.
 	maxResidentWaves = 4096
-	// patience is how long it takes, without a workgroup ending, to count as no progress.
-	patience = 50 * time.Millisecond
+	// stallTime is how long it takes, without a workgroup ending, to count as no progress.
+	stallTime = 50 * time.Millisecond
 	// keptWorkgroups is how many an idle worker keeps for the next dispatch.
 	keptWorkgroups = 4
 	// sleepAfter is how long nothing but s_sleep loops run before the worker sleeps too.
@@ -27,7 +27,8 @@ const (
 // spins, perhaps on a workgroup that has not started, it lets more in and takes turns.
 type worker struct {
 	*launch
-	memory addressCache
+	memory              addressCache
+	announced, recalled accessScratchpad
 
 	next, end         uint64 // claimed and not started
 	ended             uint64 // not yet added to Dispatch.Finished
@@ -41,12 +42,15 @@ func (w *worker) join(l *launch) {
 	w.launch, w.next, w.end, w.stalled = l, 0, 0, time.Time{}
 	w.memory.bind(w)
 	w.oldest.Store(l.claimed.Load())
-	l.reports.enrol(w)
+	l.reports.add(w)
 }
 
 func (w *worker) leave() {
+	for _, g := range w.resident {
+		g.endObserving()
+	}
 	w.publishProgress()
-	w.reports.dismiss(w)
+	w.reports.remove(w)
 	w.launch = nil
 	w.spare = append(w.spare, w.resident...)
 	w.resident = slices.Delete(w.resident, 0, len(w.resident))
@@ -61,6 +65,11 @@ func (w *worker) run() error {
 		if w.failure.Load() != nil {
 			return nil
 		}
+		if q := w.question.Load(); q != nil {
+			if err := w.answer(q); err != nil {
+				return err
+			}
+		}
 		best, err := w.round()
 		if err != nil {
 			return err
@@ -72,7 +81,7 @@ func (w *worker) run() error {
 		if err := w.ctx.Err(); err != nil {
 			return err
 		}
-		w.relieve(best)
+		w.handleStall(best)
 	}
 	if w.Finished.Load()+w.ended < w.groupCount {
 		return w.ctx.Err()
@@ -105,27 +114,30 @@ func (w *worker) round() (progress, error) {
 	return best, nil
 }
 
-// relieve follows a round in which no workgroup ended.
-func (w *worker) relieve(best progress) {
+// handleStall follows a round in which no workgroup ended.
+func (w *worker) handleStall(best progress) {
 	now := time.Now()
 	if w.stalled.IsZero() {
 		w.stalled, w.admitted = now, now
 	}
 	w.publishProgress()
-	w.recruit()
+	if w.Stalled != nil {
+		w.Stalled(best != computing)
+	}
+	w.spread()
 	// Waiting need not look like polling, so even workgroups that seem busy get company in time.
-	if best == computing && now.Sub(w.admitted) < patience*time.Duration(len(w.resident)) {
+	if best == computing && now.Sub(w.admitted) < stallTime*time.Duration(len(w.resident)) {
 		return
 	}
 	room := w.waveSlots()
 	switch {
 	case w.Cooperative:
 		room = math.MaxInt
-	case best != computing && now.Sub(w.stalled) > patience && !w.interrupted.Load():
+	case best != computing && now.Sub(w.stalled) > stallTime && !w.interrupted.Load():
 		room = maxResidentWaves
 	}
 	before := len(w.resident)
-	for wanted := min(before+1+before/4, room/w.crewSize/w.wavesPerGroup); len(w.resident) < wanted && w.admit(); {
+	for wanted := min(before+1+before/4, room/w.workers/w.wavesPerGroup); len(w.resident) < wanted && w.admit(); {
 		w.admitted = now
 	}
 	switch {
@@ -148,7 +160,11 @@ func (w *worker) admit() bool {
 	} else {
 		g = &workgroup{worker: w}
 	}
-	g.start(w.next)
+	if w.Groups != nil {
+		g.start(w.Groups[w.next])
+	} else {
+		g.start(w.next)
+	}
 	w.next++
 	w.resident = append(w.resident, g)
 	return true
@@ -159,7 +175,7 @@ func (w *worker) refill() bool {
 	if w.ctx.Err() != nil {
 		return false
 	}
-	w.recruitWhenDue()
+	w.spreadWhenDue()
 	w.next, w.end = w.claim()
 	switch {
 	case len(w.resident) > 0:

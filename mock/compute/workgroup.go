@@ -3,7 +3,7 @@ package compute
 import (
 	"unsafe"
 
-	"github.com/hsasan/hsasan/mock/compute/alu"
+	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/jit"
 )
 
@@ -26,10 +26,18 @@ type workgroup struct {
 	pool     []*wave
 	lds      []uint32
 
-	live, atBarrier int
+	live  int
+	team  jit.Team
+	isNew bool // no wave has run yet
+
+	described   gpuevent.Workgroup
+	subscribers subscribers
+	journal     gpuevent.Journal
+	outlines    outlines
+	isUnheard   bool // observers have heard of nothing but its start
 }
 
-// segmentSlack follows LDS and scratch, for widened accesses to land in.
+// segmentSlack follows scratch, as its margin does LDS, for widened accesses to land in.
 const segmentSlack = 16
 
 // aligned returns buffer if it has room for words from a cache-line boundary, or else a new one.
@@ -55,59 +63,77 @@ func (g *workgroup) start(index uint64) {
 		g.size[i] = min(width, g.Grid[i]-g.id[i]*width)
 	}
 	items := g.items()
-	g.live, g.atBarrier = (items+alu.WaveSize-1)/alu.WaveSize, 0
+	g.live = (items + g.waveSize - 1) / g.waveSize
 	for len(g.pool) < g.live {
-		g.pool = append(g.pool, &wave{Frame: &jit.Frame{}, group: g, number: len(g.pool)})
+		g.pool = append(g.pool, &wave{Frame: jit.NewFrame(len(g.pool)), group: g, number: len(g.pool)})
 	}
 	g.waves = g.pool[:g.live]
-	g.lds = aligned(g.lds, int(g.LDSSize+segmentSlack)/4)
+	if words := int(g.LDSSize+3)/4 + jit.Margin/4; len(g.lds) < words {
+		g.lds = aligned(nil, jit.Margin/4+words)[jit.Margin/4:]
+	}
+	var previous *jit.Frame
 	for _, w := range g.waves {
-		w.start(min(items-w.number*alu.WaveSize, alu.WaveSize))
+		w.start(min(items-w.number*g.waveSize, g.waveSize))
+		g.team.Join(w.Frame, previous, w.number, &w.index, &w.state)
+		previous = w.Frame
+	}
+	g.isNew = true
+	if g.team.DropJournal(); len(g.Tools) > 0 {
+		g.beginObserving()
 	}
 }
 
 // release lets go of what an idle workgroup should not keep alive.
 func (g *workgroup) release() {
 	for _, w := range g.pool {
-		w.position = position{}
+		w.position, w.recalled = position{}, nil
 		clear(w.calls[:cap(w.calls)])
 	}
 }
 
 // takeTurn runs the waves until they all end, or one has used up its time slice.
 func (g *workgroup) takeTurn() (progress, error) {
-	best, yielded := sleeping, false
-	for g.live > 0 && !yielded {
-		for _, w := range g.waves {
-			if w.state != running {
+	for g.beginTurn(); g.live > 0 && !g.team.Yielding; {
+		for next := 0; next < len(g.waves); next++ {
+			if g.waves[next].state != running {
 				continue
 			}
-			switch w.run() {
+			w, state := g.waves[next].run()
+			if w == nil {
+				break
+			}
+			w.ResumeAt(nil, 0)
+			switch next = w.number; state {
 			case failed:
-				return best, w.err
-			case ended:
-				g.live--
-			case waiting:
-				g.atBarrier++
+				return sleeping, w.err
 			case running:
-				best, yielded = max(best, w.endSlice()), true
+				if g.team.Yielding = true; w.catchesUp() {
+					next--
+				}
 			}
 		}
-		if g.atBarrier == g.live {
+		if g.countLive(); g.live > 0 && g.allHaveArrived() {
 			g.openBarrier()
 		}
 	}
 	if g.live == 0 {
+		g.endObserving()
 		return finished, nil
+	}
+	best := sleeping
+	for _, w := range g.waves {
+		if w.isOverdue {
+			best = max(best, w.endSlice())
+		}
 	}
 	return best, nil
 }
 
-func (g *workgroup) openBarrier() {
-	g.atBarrier = 0
+func (g *workgroup) countLive() {
+	g.live = 0
 	for _, w := range g.waves {
-		if w.state == waiting {
-			w.state = running
+		if w.state != ended {
+			g.live++
 		}
 	}
 }

@@ -19,6 +19,7 @@ type event struct {
 	autoReset bool
 	signalled bool
 	age       uint64 // starts at one, and goes up each time the event is set
+	retold    int    // how many waits have ended at once for this age
 	fault     kfd.MemoryExceptionData
 	watches   []*watch
 }
@@ -115,7 +116,7 @@ func (t *Table) Fault(fault kfd.MemoryExceptionData) (heard bool) {
 }
 
 func (e *event) set() {
-	e.age++
+	e.age, e.retold = e.age+1, 0
 	e.signalled = !e.autoReset || len(e.watches) == 0
 	for _, w := range e.watches {
 		w.fire()

@@ -2,6 +2,8 @@ package event_test
 
 import (
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -56,6 +58,28 @@ func TestAgeRevealsAnEventThatAnotherWaiterTook(t *testing.T) {
 	*data[0].LastEventAge() = 1
 	assert.Equal(t, kfd.WaitResultComplete, e.End(e.begin(false, data...)))
 	assert.Equal(t, kfd.WaitResultTimeout, e.End(e.begin(false, data...)))
+}
+
+func TestAWaiterThatForgetsTheAgeIsSlowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &table{t: t}
+		data := e.create(kfd.EventSignal)
+		require.NoError(t, e.Set(data.EventID))
+		*data.LastEventAge() = 1
+		for range 100 {
+			e.End(e.begin(false, data))
+		}
+		wakeup := e.begin(false, data)
+		assert.False(t, wakeup.Rung())
+		time.Sleep(time.Second)
+		assert.True(t, wakeup.Rung(), "it is still told")
+		assert.Equal(t, kfd.WaitResultComplete, e.End(wakeup))
+
+		wakeup = e.begin(false, data)
+		require.NoError(t, e.Set(data.EventID))
+		assert.True(t, wakeup.Rung(), "news is not delayed")
+		e.End(wakeup)
+	})
 }
 
 func TestDestroyingFailsWaits(t *testing.T) {

@@ -2,6 +2,7 @@ package event
 
 import (
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -29,7 +30,15 @@ type wait struct {
 	data    []kfd.EventData
 	watches []watch // one for each of data
 	missing int     // how many more must fire
+	delay   *time.Timer
 }
+
+// ROCr 6.4's handler thread can forget the age that it was told, and then asks without end, at the cost of a core
+// that kernels need. So old news is given at once only a few times, and then after a delay.
+const (
+	promptTellings = 8
+	oldNewsDelay   = time.Millisecond
+)
 
 type watch struct {
 	wait  *wait
@@ -60,28 +69,43 @@ func (t *Table) Begin(data []kfd.EventData, all bool, wakeup *Wakeup) error {
 			return unix.EINVAL
 		}
 	}
+	isOldNews := len(data) > 0
 	for i := range data {
-		w.watches[i].start(&data[i])
+		isOldNews = !w.watches[i].start(&data[i]) && isOldNews
 	}
 	if t.waits == nil {
 		t.waits = map[*Wakeup]*wait{}
 	}
 	t.waits[wakeup] = w
-	if w.satisfied() {
+	if w.satisfied() && isOldNews && !all {
+		w.delay = time.AfterFunc(oldNewsDelay, func() { t.ringIfWaiting(w) })
+	} else if w.satisfied() {
 		wakeup.word.Store(1)
 	}
 	return nil
 }
 
-func (w *watch) start(data *kfd.EventData) {
+func (t *Table) ringIfWaiting(w *wait) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.waits[w.wakeup] == w {
+		w.wakeup.ring()
+	}
+}
+
+// start reports whether the event has anything to say that has not been said often.
+func (w *watch) start(data *kfd.EventData) (isNews bool) {
 	e := w.event
 	// A caller that says which age it last saw misses no event, even if another waiter reset it.
 	seen := *data.LastEventAge()
 	if e.signalled || e.kind == kfd.EventSignal && seen != 0 && seen != e.age {
 		w.fire()
+		e.retold++
+		isNews = e.signalled || e.retold <= promptTellings
 	}
 	e.signalled = e.signalled && !e.autoReset
 	e.watches = append(e.watches, w)
+	return isNews
 }
 
 // End finishes a wait, and fills in the data of the events that fired.
@@ -89,7 +113,9 @@ func (t *Table) End(wakeup *Wakeup) kfd.WaitResult {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	w := t.waits[wakeup]
-	delete(t.waits, wakeup)
+	if delete(t.waits, wakeup); w.delay != nil {
+		w.delay.Stop()
+	}
 	result := kfd.WaitResultTimeout
 	if w.satisfied() {
 		result = kfd.WaitResultComplete

@@ -1,10 +1,10 @@
 package isa
 
 import (
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/internal/target"
 )
 
 // Direction is what a memory instruction does to memory.
@@ -25,6 +25,9 @@ type Access struct {
 	Half      Select // Word0 or Word1 if only that half of the register takes part
 	Atomic    string // for an update: add, smin, cmpswap, add_f32 and so on
 	Parts     []Part
+
+	Transposes      bool // a load whose elements the lanes then exchange
+	ClearsOtherHalf bool // of a load into Half; otherwise that is kept
 }
 
 // Part is one contiguous piece of an access. Only the DS "2" instructions have two.
@@ -35,110 +38,46 @@ type Part struct {
 	Extra  Operand // what a compare-and-swap expects, or the second value of mskor and wrap
 }
 
-var (
-	transferName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:s|s_buffer|flat|global|scratch|buffer|ds)_(load|store|read|write)(?:2|2st64|_addtid)?_` +
-			`(?:lds_)?([us]?byte|[us]?short|dword(?:x\d+)?|[biu]\d+)(_d16|_d16_hi)?$`)
-	})
-	dsAtomicName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^ds_(add|r?sub|inc|dec|min|max|and|or|xor|mskor|cmpst|wrap|wrxchg|pk_add)` +
-			`(?:2|2st64)?(?:_rtn)?_(b?[biuf])(\d+)$`)
-	})
-)
-
 // Access returns what a plain load, store or atomic does, and false for any other instruction.
 func (in *Inst) Access() (Access, bool) {
-	if in.Encoding.IsScalarALU() || in.Encoding.IsVectorALU() || in.Opaque || in.GDS || in.ToLDS && strings.Contains(in.Name, "atomic") {
+	if in.Op != op.Load && in.Op != op.Store && in.Op != op.Update || in.GDS || in.ToLDS && in.Op != op.Load {
 		return Access{}, false
 	}
+	m := &in.memory
+	a := Access{Size: m.size, Signed: m.signed, Half: m.half, Atomic: m.atomic}
 	part := Part{Offset: in.Imm, Result: in.Operands[Dst], Value: in.Operands[Data], Extra: in.Operands[Data1]}
-	loadsIntoData := in.Encoding == SMEM || in.Encoding == MUBUF
-	var a Access
-	if match := transferName().FindStringSubmatch(in.Name); match != nil {
-		a = transfer(match[1], match[2], match[3])
-		if a.Direction == Store && !in.Has(Data) {
-			return Access{}, false
+	switch in.Op {
+	case op.Load:
+		a.ClearsOtherHalf = a.Half != Whole && in.target.Has(target.SRAMECC)
+		if a.Transposes = m.transposes != 0; a.Transposes && part.Result.Regs != uint8(m.size/4) {
+			return Access{}, false // in a wide wave, where it places them differently
 		}
-		if a.Direction == Load && loadsIntoData {
+		if in.loadsIntoData() {
 			part.Result, part.Value = part.Value, Operand{}
 		}
-	} else if match := dsAtomicName().FindStringSubmatch(in.Name); match != nil {
-		a = Access{Direction: Update, Size: 4 * uint32(part.Value.Regs), Atomic: dsAtomic(match[1], match[2], match[3])}
-		if match[1] == "cmpst" {
+	case op.Store:
+		a.Direction = Store
+	default:
+		switch {
+		case m.expectedFirst:
 			part.Value, part.Extra = part.Extra, part.Value
-		}
-	} else if _, name, ok := strings.Cut(in.Name, "_atomic_"); ok {
-		a = Access{Direction: Update, Atomic: strings.TrimSuffix(name, "_x2")}
-		if a.Atomic == "cmpswap" {
+		case in.Encoding != DS && strings.HasPrefix(a.Atomic, "cmpswap"):
 			part.Value, part.Extra = part.Value.halves()
 		}
-		a.Size = 4 * uint32(part.Value.Regs)
-		if loadsIntoData && in.GLC {
+		a.Direction, a.Size = Update, 4*uint32(part.Value.Regs)
+		if in.loadsIntoData() {
 			part.Result = part.Value
 		}
-	} else {
-		return Access{}, false
 	}
 	a.Parts = []Part{part}
-	if in.Encoding == DS && in.HasTwoOffsets() {
-		a.Parts = in.twoParts(part, int32(a.Size))
+	if stride := m.pairStride * int32(a.Size); stride != 0 {
+		first, second := part.Result.halves()
+		a.Parts = []Part{
+			{Offset: (in.Imm & 0xff) * stride, Result: first, Value: part.Value},
+			{Offset: (in.Imm >> 8) * stride, Result: second, Value: part.Extra},
+		}
 	}
 	return a, true
-}
-
-func transfer(verb, unit, half string) Access {
-	a := Access{Signed: unit[0] == 'i' || unit == "sbyte" || unit == "sshort"}
-	if verb == "store" || verb == "write" {
-		a.Direction = Store
-	}
-	count, _ := strconv.Atoi(strings.TrimLeft(unit, "biudworx"))
-	switch {
-	case strings.HasSuffix(unit, "byte"):
-		a.Size = 1
-	case strings.HasSuffix(unit, "short"):
-		a.Size = 2
-	case strings.HasPrefix(unit, "dword"):
-		a.Size = 4 * uint32(max(count, 1))
-	default:
-		a.Size = uint32(count) / 8
-	}
-	switch half {
-	case "_d16":
-		a.Half = Word0
-	case "_d16_hi":
-		a.Half = Word1
-	}
-	return a
-}
-
-// dsAtomic spells a DS operation as the other memory instructions do.
-func dsAtomic(operation, class, bits string) string {
-	switch operation {
-	case "cmpst":
-		operation = "cmpswap"
-	case "wrxchg":
-		operation = "swap"
-	}
-	switch {
-	case strings.HasSuffix(class, "f"):
-		return operation + "_" + class + bits
-	case class == "i":
-		return "s" + operation
-	case operation == "min", operation == "max":
-		return "u" + operation
-	}
-	return operation
-}
-
-func (in *Inst) twoParts(whole Part, stride int32) []Part {
-	if strings.Contains(in.Name, "st64") {
-		stride *= 64
-	}
-	first, second := whole.Result.halves()
-	return []Part{
-		{Offset: in.Imm & 0xff * stride, Result: first, Value: whole.Value},
-		{Offset: in.Imm >> 8 * stride, Result: second, Value: whole.Extra},
-	}
 }
 
 // halves splits a register range.
@@ -156,5 +95,45 @@ const (
 	BufferAddsLane = 1 << 55 // in its last eight
 )
 
-// BypassesCache reports whether a load is volatile or atomic, and so can see what others write.
-func (in *Inst) BypassesCache() bool { return in.GLC && !in.SLC || in.SCC }
+// Bits in the last eight bytes of a buffer descriptor, on RDNA.
+const (
+	BufferRangeRule = 3 << 60
+	BufferFormat    = 0x7f << 44 // zero unbinds the buffer
+)
+
+// IgnoredAddressBits returns the low bits that a scalar memory instruction drops from its address.
+func (o *Opcode) IgnoredAddressBits() uint64 {
+	if o.Op == op.Load && o.memory.size < 4 {
+		return uint64(o.memory.size - 1)
+	}
+	return 3
+}
+
+// Transposition is how the lanes exchange what a transposing load gave them. Each lane loads part of a row
+// of a tile, and is left with a column.
+type Transposition struct {
+	Bits    int // of an element
+	PerLane int
+	columns int // also the number of lanes that share a tile
+	// byFours says that four neighbouring lanes load one half of four rows, and the next four the other half.
+	byFours bool
+}
+
+// Transposition is for an instruction whose Access transposes.
+func (in *Inst) Transposition() Transposition {
+	t := Transposition{Bits: in.memory.transposes, PerLane: 8 * int(in.memory.size) / in.memory.transposes, columns: 8}
+	if t.byFours = in.Encoding != DS && t.Bits == 8; t.byFours || in.Encoding == DS {
+		t.columns = 16
+	}
+	return t
+}
+
+// Destination returns where a lane's nth element goes: a lane, and a bit of its registers.
+func (t Transposition) Destination(lane, n int) (toLane, toBit int) {
+	part := lane % t.columns
+	if t.byFours {
+		part = part&8 | part&3<<1 | part&4>>2
+	}
+	inTile := part*t.PerLane + n
+	return lane - lane%t.columns + inTile%t.columns, inTile / t.columns * t.Bits
+}

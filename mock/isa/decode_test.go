@@ -2,6 +2,7 @@ package isa_test
 
 import (
 	"encoding/binary"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -29,8 +30,10 @@ func TestDecodeRefuses(t *testing.T) {
 
 // FuzzDecode checks what the executor relies on: whatever decodes stays within the register files.
 func FuzzDecode(f *testing.F) {
-	for e := range isa.NumEncodings {
-		f.Add(uint8(e), binary.LittleEndian.AppendUint64(nil, uint64(e.Layout().Match)|e.Layout().Opcode.Put(20)))
+	for _, arch := range isa.Archs() {
+		for _, e := range arch.Encodings() {
+			f.Add(uint8(slices.Index(isa.Archs(), arch)), binary.LittleEndian.AppendUint64(make([]byte, 0, 12), uint64(arch.Layout(e).Match)|arch.Layout(e).Opcode.Put(20))[:12])
+		}
 	}
 	f.Fuzz(func(t *testing.T, arch uint8, code []byte) {
 		in, err := isa.Decode(isa.Archs()[int(arch)%len(isa.Archs())], code)

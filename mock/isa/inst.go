@@ -1,5 +1,11 @@
 package isa
 
+import (
+	"github.com/hsasan/hsasan/internal/matrix"
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/internal/target"
+)
+
 // Role is what an instruction uses an operand for.
 type Role uint8
 
@@ -31,6 +37,7 @@ const (
 	Unsigned Class = 'u'
 	Signed   Class = 'i'
 	Float    Class = 'f'
+	Brain    Class = 'r' // bfloat16
 )
 
 // Type is the type of an operand, or of each half of a packed one.
@@ -38,6 +45,9 @@ type Type struct {
 	Class Class
 	Bits  uint16
 }
+
+// IsFloat reports whether the type is floating-point, of either class.
+func (t Type) IsFloat() bool { return t.Class == Float || t.Class == Brain }
 
 // Kind is where an operand's value is.
 type Kind uint8
@@ -51,10 +61,11 @@ const (
 	Special       // Reg is one of the Src constants
 )
 
-// Scalar register numbers and source codes with a meaning of their own.
+// Scalar register numbers and source codes with a meaning of their own. They are gfx9's, in every generation.
 const (
 	VCC             = 106
 	M0              = 124
+	Null            = 125 // on RDNA, the constant 0 as a source and Absent as a result
 	EXEC            = 126
 	SrcSharedBase   = 235
 	SrcSharedLimit  = 236
@@ -64,10 +75,12 @@ const (
 	SrcEXECZ        = 252
 	SrcSCC          = 253
 
-	srcPOPSWaveID = 239
-	srcSDWA       = 249
-	srcDPP        = 250
-	srcLiteral    = 255
+	srcDPP8         = 233
+	srcDPP8Inactive = 234
+	srcPOPSWaveID   = 239
+	srcSDWA         = 249
+	srcDPP          = 250
+	srcLiteral      = 255
 )
 
 // The register files' bounds.
@@ -122,6 +135,10 @@ type DPP struct {
 	Control           uint16
 	RowMask, BankMask uint8
 	BoundControl      bool // a lane with no source reads zero, and is not disabled
+	FetchInactive     bool // an inactive lane is a source like any other
+	// Eights means that, in place of Control, Selectors has three bits for each lane of a group of eight.
+	Eights    bool
+	Selectors uint32
 }
 
 // Inst is a decoded instruction.
@@ -130,6 +147,7 @@ type Inst struct {
 	Operands [NumRoles]Operand
 	Imm      int32 // the 16-bit immediate of SOPK and SOPP, sign-extended, or a memory offset
 	Size     uint8 // in bytes
+	WaveSize uint8 // of the kernel that it was decoded for
 
 	Clamp          bool
 	OMod           uint8 // 1, 2 and 3 scale the result by 2, 4 and ½
@@ -138,14 +156,19 @@ type Inst struct {
 	IsSDWA, IsDPP  bool
 	Unused         Unused
 	DPP            DPP
+	Routing        matrix.Modifiers
 
 	GLC, SLC, SCC bool // cache policy, which gfx942 calls sc0, nt and sc1
 	GDS           bool
 	ToLDS         bool // a load that writes LDS, not registers
 	OffEn, IdxEn  bool // which parts of a buffer address Addr holds
 
-	arch   Arch
-	hasImm bool // SMEM has an immediate offset
+	Dual *Inst // a VOPD instruction's second operation
+
+	dlc         bool
+	scope, hint uint8 // gfx12's cache policy, of which GLC repeats only whether an update returns a value
+	target      *target.Target
+	hasImm      bool // SMEM has an immediate offset
 }
 
 // Has reports whether the instruction has an operand in the role.
@@ -158,4 +181,21 @@ func (in *Inst) Sources() int {
 		n++
 	}
 	return n
+}
+
+// MaskRegs is how many registers a lane mask takes.
+func (in *Inst) MaskRegs() uint16 { return uint16(in.WaveSize / 32) }
+
+// Target returns the architecture that the instruction was decoded for.
+func (in *Inst) Target() *target.Target { return in.target }
+
+// ReleasesRegisters reports whether the instruction only gives the wave's vector registers back, before it ends.
+func (in *Inst) ReleasesRegisters() bool {
+	const deallocate = 3
+	return in.Op == op.SendMessage && in.Imm == deallocate && in.target.Generation >= target.GFX11
+}
+
+// NamesWorkgroupBarrier reports whether half of a split barrier is for the one that s_barrier was.
+func (in *Inst) NamesWorkgroupBarrier() bool {
+	return in.Imm == -1 || in.Operands[Src0].Kind == Constant && int32(in.Operands[Src0].Value) == -1
 }

@@ -4,6 +4,7 @@ package isa_test
 
 import (
 	"encoding/binary"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -16,91 +17,130 @@ import (
 
 	"github.com/hsasan/hsasan/ci/harness"
 	"github.com/hsasan/hsasan/hsabind/codeobject"
-	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
-	"github.com/hsasan/hsasan/mock/internal/llvm"
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
+	"github.com/hsasan/hsasan/internal/llvm"
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // exhaustive turns on the comparisons that take minutes.
 func exhaustive() bool { return os.Getenv("HSASAN_TEST_EXHAUSTIVE") != "" }
 
-// plainForms returns an opcode number with no operands, and with each flag that some opcode cannot do without.
-func plainForms(e isa.Encoding, opcode uint64) []uint64 {
-	const vector0, vector1, vector2, highHalves, gds = 0x100 << 32, 0x100 << 41, 0x100 << 50, 3<<59 | 1<<14, 1 << 16
-	switch e {
-	case isa.VOP1, isa.VOP2:
-		return []uint64{opcode, opcode | 0x100}
-	case isa.VOP3:
-		return []uint64{opcode, opcode | vector0, opcode | vector0 | vector1, opcode | 16 | vector0 | vector1 | vector2}
-	case isa.VOP3P:
-		return []uint64{opcode, opcode | vector0 | highHalves}
-	case isa.DS, isa.MUBUF:
-		return []uint64{opcode, opcode | gds}
+// randomForm gives an opcode number random operands and a few random modifiers. The first few are plainer.
+func randomForm(random *rand.Rand, arch isa.Arch, e isa.Encoding, number uint32, try int) []byte {
+	layout, code := arch.Layout(e), make([]byte, 16)
+	for i := 0; i < len(code) && try >= plainForms; i++ {
+		code[i] = byte(random.Uint32() & random.Uint32())
+		for range try % 4 {
+			code[i] &= byte(random.Uint32())
+		}
 	}
-	return []uint64{opcode}
+	for role, f := range layout.Operands {
+		value := [...]uint32{0, random.Uint32(), random.Uint32() &^ 3, 256 + random.Uint32()&0xfe, 240 + random.Uint32N(16), 124 + random.Uint32N(2)}[random.IntN(6)]
+		if try < plainForms { // vector sources, from none to all
+			value = 0
+			if isa.Role(role) >= isa.Src0 && role-int(isa.Src0) < try%4 {
+				value = 256 + 16*uint32(role)
+			}
+		}
+		if value%512 == literal && layout.Size == 8 && arch.Target().Generation == target.GFX9 {
+			value = 0 // it has no literals, and LLVM crashes on one
+		}
+		f.Set(code, value)
+	}
+	requireFlags(random, arch, e, code, try)
+	layout.Opcode.Set(code, number)
+	first := isa.Field{Bits: 32}
+	first.Set(code, first.In(code)&^layout.Mask|layout.Match)
+	return code
 }
 
-// randomForm gives an opcode number random operands and a few random modifiers.
-func randomForm(random *rand.Rand, e isa.Encoding, opcode uint64) uint64 {
-	layout := e.Layout()
-	word := random.Uint64() & random.Uint64()
-	for range random.IntN(4) {
-		word &= random.Uint64()
+const (
+	plainForms = 8
+	sdwa       = 249
+	literal    = 255
+)
+
+// requireFlags sets, in some forms, what an opcode cannot do without or what chance would seldom give.
+func requireFlags(random *rand.Rand, arch isa.Arch, e isa.Encoding, code []byte, try int) {
+	generation, often := int(arch.Target().Generation-target.GFX9), try/4%2 == 1
+	set := func(shift, bits uint8, value uint32) { isa.Field{Shift: shift, Bits: bits}.Set(code, value) }
+	isShort := e >= isa.VOP1 && e <= isa.VOP2
+	switch {
+	case isShort && try >= plainForms && often:
+		set(0, 9, [...]uint32{249, 250, 233, 234}[random.IntN(4)]) // SDWA and DPP
+	case (e == isa.VOP3 || e == isa.VOP3P) && try >= plainForms && try%4 == 3:
+		set(32, 9, [...]uint32{250, 233}[random.IntN(2)])
+	case e == isa.SOPK && often:
+		set(16, 7, 124)
+	case e == isa.VOP3 && often && try < plainForms:
+		set(0, 8, isa.EXEC)
+	case e == isa.VOP3P && often:
+		set(14, 1, 1)
+		set(59, 2, 3)
+	case e == isa.Flat || (e == isa.Global || e == isa.Scratch) && try%2 == 0: // no scalar base
+		if set([...]uint8{48, 48, 48, 0}[generation], 7, [...]uint32{0x7f, 0x7d, 0x7c, 0x7c}[generation]); e == isa.Flat && generation == 0 {
+			set(48, 7, 0)
+		}
 	}
-	set := func(f isa.Field, value uint32) { word = word&^f.Put(1<<32-1) | f.Put(value) }
-	for _, f := range layout.Operands {
-		set(f.Field, [...]uint32{0, random.Uint32(), random.Uint32() &^ 3, 256 + random.Uint32()&0xfe, 240 + random.Uint32N(16)}[random.IntN(5)])
+	if often && try < plainForms && e >= isa.DS && e != isa.VOPD { // GDS, and the return of a value
+		set(map[bool][]uint8{true: {16, 17, 17, 0}, false: {16, 16, 14, 52}}[e == isa.DS][generation], 1, 1)
+		set(14, 1, isa.Field{Shift: 14, Bits: 1}.In(code)|map[bool]uint32{true: 1}[e == isa.MUBUF && generation == 1])
 	}
-	switch kind := random.IntN(4); {
-	case e >= isa.VOP1 && e <= isa.VOP2 && kind < 2:
-		set(isa.Field{Bits: 9}, 249+uint32(kind)) // SDWA or DPP
-	case (e == isa.Global || e == isa.Scratch) && kind < 2:
-		set(isa.Field{Shift: 48, Bits: 7}, 0x7f) // no scalar base
-	case e == isa.Flat:
-		set(isa.Field{Shift: 48, Bits: 7}, 0)
+	if e == isa.VOPD && try < plainForms {
+		set(0, 17, 1<<9|257)
+		set(22, 4, 8)
 	}
-	if e >= isa.VOP1 && e <= isa.VOP2 && word&0x1ff == 249 { // LLVM crashes on SDWA selectors that mean nothing
-		set(isa.Field{Shift: 40, Bits: 5}, random.Uint32N(3)<<3|random.Uint32N(7))
-		set(isa.Field{Shift: 48, Bits: 3}, random.Uint32N(7))
-		set(isa.Field{Shift: 56, Bits: 3}, random.Uint32N(7)*random.Uint32N(2))
+	if isShort && (isa.Field{Bits: 9}).In(code) == 249 { // LLVM crashes on SDWA selectors that mean nothing
+		set(40, 5, random.Uint32N(3)<<3|random.Uint32N(7))
+		set(48, 3, random.Uint32N(7))
+		set(56, 3, random.Uint32N(7)*random.Uint32N(2))
 	}
-	set(layout.Opcode, 0)
-	return word&^uint64(layout.Mask) | opcode
 }
 
-// notDecoded matches operands that belong to graphics, and senseless ones: a constant as a result, DPP on a no-op.
-var notDecoded = regexp.MustCompile(`lds_direct|MSG_GS|MSG_SYSMSG| tfe|v_nop .|_e64 src_|(lane_b32) src_`)
+// notDecoded matches operands that belong to graphics, and senseless ones: a constant as a result, DPP on a no-op,
+// a register of the wrong file, and the flags of later architectures.
+var notDecoded = regexp.MustCompile(`lds_direct|MSG_GS(,|_DONE)|MSG_SYSMSG| tfe|v_nop .|_e64(_dpp)? src_|(lane_b32) src_|ma.* src_|^tbuffer|^image|` +
+	`Invalid|scale_offset| nv$`)
+
+// withoutSDWA keeps LLVM from crashing: what follows a word that it refuses is taken for the next instruction.
+func withoutSDWA(m kt.Machine, size uint8, code []byte) []byte {
+	for _, at := range []uint8{4, 8} {
+		if code[at] == sdwa && (at >= size || m.Target().Generation == target.GFX9) {
+			code[at]--
+		}
+	}
+	return code[:size+4]
+}
 
 // assemblerCorpus returns what llvm-mc makes of the texts of random words, for every opcode number.
-func assemblerCorpus(t *testing.T, arch isa.Arch, tries int) kt.Corpus {
+func assemblerCorpus(t *testing.T, m kt.Machine, tries int) kt.Corpus {
 	random := rand.New(rand.NewPCG(1, 2))
-	var words []uint64
-	for e := range isa.MTBUF {
-		for number := range uint32(1) << e.Layout().Opcode.Bits {
-			opcode := uint64(e.Layout().Match) | e.Layout().Opcode.Put(number)
-			if actual, _ := isa.EncodingOf(uint32(opcode)); actual != e {
-				continue
-			}
-			words = append(words, plainForms(e, opcode)...)
-			for range tries {
-				words = append(words, randomForm(random, e, opcode))
+	var codes [][]byte
+	for _, e := range m.Encodings() {
+		for number := range uint32(1) << m.Layout(e).Opcode.Bits {
+			for try := 0; try < plainForms+tries && e != isa.MTBUF && e != isa.MIMG; try++ {
+				code := randomForm(random, m.Arch, e, number, try)
+				if actual, _ := m.EncodingOf(binary.LittleEndian.Uint32(code)); actual == e {
+					codes = append(codes, withoutSDWA(m, m.Layout(e).Size, code))
+				}
 			}
 		}
 	}
-	lines, err := llvm.Disassemble(string(arch), words)
+	lines, err := llvm.Disassemble(m.LLVM(), codes)
 	require.NoError(t, err)
-	var texts []string
+	texts := map[string]bool{}
 	for _, line := range lines {
 		if line.Text != "" && !notDecoded.MatchString(line.Text) {
-			texts = append(texts, line.Text)
+			texts[line.Text] = true
 		}
 	}
-	codes, err := llvm.Assemble(string(arch), texts)
+	codes, err = llvm.Assemble(m.LLVM(), slices.Sorted(maps.Keys(texts)))
 	require.NoError(t, err)
 	corpus := kt.Corpus{}
 	for _, code := range codes {
 		if code != nil {
-			corpus[binary.LittleEndian.Uint64(append(code, 0, 0, 0, 0))] = true
+			corpus[string(code)] = true
 		}
 	}
 	return corpus
@@ -108,20 +148,25 @@ func assemblerCorpus(t *testing.T, arch isa.Arch, tries int) kt.Corpus {
 
 func TestEveryOpcodeAgreesWithLLVM(t *testing.T) {
 	harness.Tool(t, llvm.Assembler)
-	archs, tries := isa.Archs(), 8
+	machines, tries := kt.Machines(), 8
 	switch {
 	case exhaustive():
 		tries = 200
 	case testing.Short():
-		archs, tries = archs[:1], 2
+		machines, tries = machines[:1], 2
 	}
-	for _, arch := range archs {
-		t.Run(string(arch), func(t *testing.T) {
+	for _, m := range machines {
+		t.Run(m.String(), func(t *testing.T) {
 			t.Parallel()
-			seen := assemblerCorpus(t, arch, tries).RequireAgreement(t, arch)
-			for _, op := range isa.Opcodes(arch) {
-				assert.True(t, seen[op] || op.Opaque || op.Encoding == isa.VOP3 && op.HasNoEffect(), "%s %s was not compared", op.Encoding, op.Name)
+			seen := assemblerCorpus(t, m, tries).RequireAgreement(t, m)
+			var missed []string
+			for _, op := range isa.Opcodes(m.Arch) {
+				cannotBeWritten := op.Encoding == isa.VOP3 && op.HasNoEffect() || op.Encoding == isa.VOPD && m.WaveSize == 64
+				if !seen[op] && !op.Opaque && !cannotBeWritten {
+					missed = append(missed, op.Name)
+				}
 			}
+			assert.Empty(t, missed, "these were not compared")
 		})
 	}
 }
@@ -140,12 +185,12 @@ func requireFilesAgree(t *testing.T, paths []string, sampled func(n int, e codeo
 			if corpora[arch] == nil {
 				corpora[arch] = kt.Corpus{}
 			}
-			require.NoError(t, entry.View(func(object []byte) error { corpora[arch].Add(t, arch, object); return nil }))
+			require.NoError(t, entry.View(func(object []byte) error { corpora[arch].Add(t, kt.Machine{Arch: arch}, object); return nil }))
 		}
 	}
 	require.NotEmpty(t, corpora)
 	for arch, corpus := range corpora {
-		t.Logf("%s: %d distinct instructions, %d opcodes", arch, len(corpus), len(corpus.RequireAgreement(t, arch)))
+		t.Logf("%s: %d distinct instructions, %d opcodes", arch, len(corpus), len(corpus.RequireAgreement(t, kt.Machine{Arch: arch})))
 	}
 }
 

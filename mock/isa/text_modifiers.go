@@ -3,6 +3,9 @@ package isa
 import (
 	"fmt"
 	"strings"
+
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/internal/target"
 )
 
 // flag returns text after a space if set, and otherwise nothing.
@@ -21,25 +24,59 @@ func (in *Inst) modifierText() string {
 	switch {
 	case in.IsSDWA:
 		return in.outputText() + in.sdwaText()
+	case in.Matrix != nil:
+		return in.matrixText()
 	case in.IsDPP:
-		return fmt.Sprintf(" %s row_mask:%#x bank_mask:%#x", in.DPP.controlText(), in.DPP.RowMask, in.DPP.BankMask) +
-			flag(in.DPP.BoundControl, "bound_ctrl:1")
+		return in.encodingText() + in.DPP.text(in.target.Generation)
 	}
+	return in.encodingText()
+}
+
+func (in *Inst) selectionText() string {
+	n, isRDNA := in.Sources(), in.target.Generation >= target.GFX10
+	switch in.Op {
+	case op.BitOp3:
+		table := fmt.Sprintf(map[bool]string{false: "bitop3:%#x", true: "bitop3:%d"}[in.Imm <= 10], in.Imm)
+		return flag(in.Imm != 0, table) + bitList("op_sel", in.OpSel, 4, 0)
+	case op.SwapRows, op.SwapHalves:
+		return flag(in.OpSel&2 != 0, "bound_ctrl:1") + flag(in.OpSel&1 != 0, "fi:1")
+	case op.CvtScaled:
+		if in.Conversion.To == op.FP4 {
+			n = 3 // the byte to write takes two bits
+		}
+	case op.CndMask:
+		return ""
+	case op.PermLane16, op.PermLaneX16:
+		return bitList("op_sel", in.OpSel, 2, 0)
+	case op.CvtFromFP8, op.CvtFromBF8:
+		return numbered("byte_sel", int32(in.OpSel&1<<1|in.OpSel>>1&1))
+	case op.CvtStochasticFP8, op.CvtStochasticBF8:
+		if n++; isRDNA { // the byte to write takes two bits
+			return numbered("byte_sel", int32(in.OpSel>>2))
+		}
+	}
+	if in.Operands[Dst].Regs == 0 && (in.IsDPP || in.Is(op.WritesExec)) { // a comparison
+		return bitList("op_sel", in.OpSel, n, 0)
+	}
+	if in.Is(op.ReadsDst) && in.Op == op.Fma {
+		n++
+	}
+	return bitList("op_sel", in.OpSel&(1<<n-1)|in.OpSel>>3<<n, n+1, 0)
+}
+
+func (in *Inst) encodingText() string {
 	switch in.Encoding {
 	case VOP3:
-		n := in.Sources()
-		if strings.HasPrefix(in.Name, "v_cvt_sr_") {
-			n++ // the byte to write takes two bits
-		}
-		return bitList("op_sel", in.OpSel&(1<<n-1)|in.OpSel>>3<<n, n+1, 0) + in.outputText()
+		return in.selectionText() + in.outputText()
 	case VOP3P:
 		return in.packedText()
 	case SMEM:
-		return flag(in.hasImm && in.Has(Offset), fmt.Sprintf("offset:%#x", in.Imm)) + flag(in.GLC, "glc")
+		hasBoth := in.hasImm && in.Operands[Offset].Kind == Scalar && (in.Imm != 0 || in.target.Generation == target.GFX9 || in.target.Generation == target.GFX12)
+		return flag(hasBoth, fmt.Sprintf("offset:%#x", in.Imm)) + flag(in.GLC, "glc") + flag(in.dlc, "dlc") + in.policyText()
 	case DS:
 		return in.dsOffsetText() + flag(in.GDS, "gds")
 	case MUBUF:
-		if !in.Has(Base) && in.arch != GFX942 {
+		if !in.Has(Base) && !in.target.Has(target.ScopeBits) {
 			return ""
 		}
 		address := flag(in.IdxEn, "idxen") + flag(in.OffEn, "offen") + numbered("offset", in.Imm)
@@ -48,7 +85,7 @@ func (in *Inst) modifierText() string {
 		}
 		return address + in.cacheText() + flag(in.ToLDS, "lds")
 	case Flat, Global, Scratch:
-		return numbered("offset", in.Imm) + in.cacheText() + flag(in.ToLDS && in.arch != GFX942, "lds")
+		return numbered("offset", in.Imm) + in.cacheText() + flag(in.ToLDS && !in.target.Has(target.ScopeBits), "lds")
 	}
 	return ""
 }
@@ -58,10 +95,36 @@ func (in *Inst) outputText() string {
 }
 
 func (in *Inst) cacheText() string {
-	if in.arch == GFX942 {
+	if in.target.Generation == target.GFX12 {
+		return in.policyText()
+	}
+	if in.target.Has(target.ScopeBits) {
 		return flag(in.GLC, "sc0") + flag(in.SLC, "nt") + flag(in.SCC, "sc1")
 	}
-	return flag(in.GLC, "glc") + flag(in.SLC, "slc") + flag(in.SCC, "scc")
+	return flag(in.GLC, "glc") + flag(in.SLC, "slc") + flag(in.dlc, "dlc") + flag(in.SCC, "scc")
+}
+
+// policyText prints gfx12's temporal hint and scope.
+func (in *Inst) policyText() string {
+	const lastUse = 3
+	hints := "TH_LOAD_ NT HT LU NT_RT RT_NT NT_HT"
+	switch {
+	case strings.Contains(in.Name, "atomic"):
+		hints = "TH_ATOMIC_ RETURN NT NT_RETURN 0x4 0x5 0x6 0x7"
+		if Scope(in.scope) >= ScopeAgent {
+			hints = "TH_ATOMIC_ RETURN NT NT_RETURN CASCADE_RT CASCADE_RT CASCADE_NT CASCADE_NT"
+		}
+	case strings.Contains(in.Name, "store"):
+		hints = "TH_STORE_ NT HT WB NT_RT RT_NT NT_HT NT_WB"
+	}
+	names, hint := strings.Fields(hints), fmt.Sprintf("%#x", in.hint)
+	if Scope(in.scope) == ScopeSystem && !strings.Contains(in.Name, "atomic") {
+		names[lastUse] = "BYPASS"
+	}
+	if int(in.hint) < len(names) {
+		hint = names[0] + names[in.hint]
+	}
+	return flag(in.hint != 0, "th:"+hint) + flag(in.scope != 0, "scope:SCOPE_"+[...]string{"CU", "SE", "DEV", "SYS"}[in.scope])
 }
 
 // bitList prints the low count bits of value, unless they are the usual ones.
@@ -93,46 +156,6 @@ func (in *Inst) sdwaText() string {
 	return flag(in.Has(Dst) && !strings.HasSuffix(in.Name, "8"), "dst_sel:"+parts[in.Operands[Dst].Select]+" dst_unused:UNUSED_"+unused) +
 		flag(in.Has(Src0), "src0_sel:"+parts[in.Operands[Src0].Select]) +
 		flag(in.Has(Src1), "src1_sel:"+parts[in.Operands[Src1].Select])
-}
-
-// The values of DPP.Control above the quad permutations. Row controls add a count from 1 to 15.
-const (
-	RowShiftLeft    = 0x100
-	RowShiftRight   = 0x110
-	RowRotateRight  = 0x120
-	WaveShiftLeft   = 0x130
-	WaveRotateLeft  = 0x134
-	WaveShiftRight  = 0x138
-	WaveRotateRight = 0x13c
-	RowMirror       = 0x140
-	RowHalfMirror   = 0x141
-	RowBroadcast15  = 0x142
-	RowBroadcast31  = 0x143
-	RowNewBroadcast = 0x150
-)
-
-// controlText returns "" for a control that means nothing.
-func (d DPP) controlText() string {
-	c, count := d.Control, d.Control&15
-	switch {
-	case c < RowShiftLeft:
-		return fmt.Sprintf("quad_perm:[%d,%d,%d,%d]", c&3, c>>2&3, c>>4&3, c>>6)
-	case c < WaveShiftLeft && count != 0:
-		return fmt.Sprintf("row_%s:%d", [...]string{"shl", "shr", "ror"}[c>>4&3], count)
-	case c >= WaveShiftLeft && c <= WaveRotateRight && c%4 == 0:
-		return "wave_" + [...]string{"shl", "rol", "shr", "ror"}[count/4] + ":1"
-	case c >= RowMirror && c <= RowBroadcast31:
-		return "row_" + [...]string{"mirror", "half_mirror", "bcast:15", "bcast:31"}[count]
-	case c-count == RowNewBroadcast:
-		return fmt.Sprintf("row_newbcast:%d", count)
-	}
-	return ""
-}
-
-// HasTwoOffsets reports whether a DS instruction's Imm holds two 8-bit offsets.
-func (op *Opcode) HasTwoOffsets() bool {
-	verb, _, _ := strings.Cut(strings.TrimPrefix(op.Name, "ds_"), "_")
-	return verb == "read2" || verb == "write2" || verb == "wrxchg2" || strings.HasSuffix(verb, "2st64")
 }
 
 func (in *Inst) dsOffsetText() string {

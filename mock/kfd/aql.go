@@ -121,6 +121,7 @@ const (
 	ErrQueueCode          QueueError = 1 << 3
 	ErrQueueFormat        QueueError = 1 << 5
 	ErrQueueWorkgroupSize QueueError = 1 << 6
+	ErrQueueAperture      QueueError = 1 << 29
 	ErrQueueTrap          QueueError = 1 << 31
 )
 

@@ -19,3 +19,18 @@ type GPUInfo struct {
 	GPUCounterFreq uint32 // kHz
 	_              [85]uint32
 }
+
+// BufferMetadata is amdgpu_bo_metadata, which belongs to the memory, and so reaches whoever imports it.
+type BufferMetadata struct {
+	Flags, TilingInfo uint64
+	SizeMetadata      uint32
+	UmdMetadata       [64]uint32
+}
+
+// BufferInfo is amdgpu_bo_info.
+type BufferInfo struct {
+	AllocSize, PhysAlignment uint64
+	PreferredHeap            uint32
+	AllocFlags               uint64
+	Metadata                 BufferMetadata
+}

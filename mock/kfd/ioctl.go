@@ -47,6 +47,7 @@ const (
 	SetXNACKMode           Request = 0x21
 	AvailableMemory        Request = 0x23
 	ExportDmabuf           Request = 0x24
+	RuntimeEnable          Request = 0x25
 	IPCImportHandle        Request = 0x80
 	IPCExportHandle        Request = 0x81
 )
@@ -137,6 +138,23 @@ type CreateQueueArgs struct {
 	QueuePercentage     uint32
 	QueuePriority       uint32
 	QueueID             QueueID
+
+	_                     [2]uint64
+	CtxSaveRestoreAddress uint64
+}
+
+// ContextSaveAreaHeader is kfd_context_save_area_header, in which ROCr says how to tell it of a queue's exceptions.
+type ContextSaveAreaHeader struct {
+	_              [6]uint32
+	ErrPayloadAddr uint64
+	ErrEventID     EventID
+	_              uint32
+}
+
+// RuntimeEnableArgs is kfd_ioctl_runtime_enable_args.
+type RuntimeEnableArgs struct {
+	_                          uint64
+	ModeMask, CapabilitiesMask uint32
 }
 
 // DestroyQueueArgs is kfd_ioctl_destroy_queue_args.

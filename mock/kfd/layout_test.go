@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/hsasan/hsasan/mock/kfd"
 )
 
-// Debian 12's kernel headers lack the newest ioctls and AMD's own, so only the end-to-end tests cover those.
+// No kernel header has AMD's own ioctls, so only the end-to-end tests cover those.
 const includes = `
 #include <stddef.h>
 #include <linux/kfd_ioctl.h>
@@ -26,11 +27,20 @@ const includes = `
 #include <hsa/hsa_ext_amd.h>
 `
 
-var structures = []struct {
+type structure struct {
 	goValue any
 	c       string
 	prefix  bool // the Go type is only the start
-}{
+}
+
+// laterStructures are in the kernel headers of the roots.
+var laterStructures = []structure{
+	{kfd.RuntimeEnableArgs{}, "struct kfd_ioctl_runtime_enable_args", false},
+	{kfd.ContextSaveAreaHeader{}, "struct kfd_context_save_area_header", false},
+	{kfd.ExportDmabufArgs{}, "struct kfd_ioctl_export_dmabuf_args", false},
+}
+
+var structures = []structure{
 	{kfd.GetVersionArgs{}, "struct kfd_ioctl_get_version_args", false},
 	{kfd.GetClockCountersArgs{}, "struct kfd_ioctl_get_clock_counters_args", false},
 	{kfd.ProcessDeviceApertures{}, "struct kfd_process_device_apertures", false},
@@ -57,6 +67,8 @@ var structures = []struct {
 	{kfd.SVMAttribute{}, "struct kfd_ioctl_svm_attribute", false},
 	{kfd.SVMArgs{}, "struct kfd_ioctl_svm_args", false},
 	{kfd.GPUInfo{}, "struct amdgpu_gpu_info", false},
+	{kfd.BufferMetadata{}, "struct amdgpu_bo_metadata", false},
+	{kfd.BufferInfo{}, "struct amdgpu_bo_info", false},
 	{kfd.KernelDispatchPacket{}, "hsa_kernel_dispatch_packet_t", false},
 	{kfd.BarrierPacket{}, "hsa_barrier_and_packet_t", false},
 	{kfd.BarrierPacket{}, "hsa_barrier_or_packet_t", false},
@@ -103,7 +115,7 @@ func cName(field string) string {
 	return strings.ToLower(regexp.MustCompile(`([a-z])([A-Z])`).ReplaceAllString(field, "${1}_$2"))
 }
 
-func assertions() string {
+func assertions(structures []structure) string {
 	var source strings.Builder
 	assert := func(format string, arguments ...any) {
 		fmt.Fprintf(&source, "_Static_assert(%[1]s, %[1]q);\n", fmt.Sprintf(format, arguments...))
@@ -130,15 +142,17 @@ func assertions() string {
 
 func TestLayoutMatchesTheHeaders(t *testing.T) {
 	const libdrm = "/usr/include/libdrm"
-	if _, err := os.Stat(libdrm); err != nil {
-		harness.Missing(t, "libdrm-dev")
-	}
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		rt.File(t, libdrm)
 		// kfd_ioctl.h includes <drm/drm.h>, which Debian has under another name.
 		directory := t.TempDir()
 		require.NoError(t, os.Symlink(libdrm, filepath.Join(directory, "drm")))
+		checked := structures
+		if rt.AtLeast(6, 4) {
+			checked = slices.Concat(structures, laterStructures)
+		}
 		source := filepath.Join(directory, "layout.c")
-		require.NoError(t, os.WriteFile(source, []byte(includes+assertions()), 0o600))
+		require.NoError(t, os.WriteFile(source, []byte(includes+assertions(checked)), 0o600))
 		rt.Compile(t, harness.Fixture{Sources: []string{source}, Flags: []string{"-I" + directory, "-I" + libdrm}})
 	})
 }

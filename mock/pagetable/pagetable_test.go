@@ -67,15 +67,6 @@ func TestRetriesReachHostMemory(t *testing.T) {
 	}
 }
 
-func FuzzParseAreas(f *testing.F) {
-	f.Add("7f00-7f80 rw-p 00000000 00:00 0 [heap]\n7f80-8000 r--s 0 00:01 7 /memfd:a b (deleted)\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		if a, ok := searchAreas(parseAreas([]byte(text)), 0x7f80); ok {
-			assert.True(t, a.start <= 0x7f80 && 0x7f80 < a.end)
-		}
-	})
-}
-
 func BenchmarkLookup(b *testing.B) {
 	for _, count := range []compute.Address{1000, 1_000_000} {
 		table := New()

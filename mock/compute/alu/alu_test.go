@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/compute/alu"
-	kt "github.com/hsasan/hsasan/mock/internal/kerneltest"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -105,14 +105,60 @@ var examples = []example{
 	{text: "v_fma_mixhi_f16 v0, v2, v4, 1.0 op_sel:[1,0,0] op_sel_hi:[1,0,1]", sources: of(0x40000000, single(1.5)), want: 0x4400bbbb},
 }
 
+// laterExamples are for what gfx942 lacks, or does differently.
+var laterExamples = map[isa.Arch][]example{
+	"gfx950": {
+		{text: "v_bitop3_b32 v0, v2, v4, v6 bitop3:0xca", sources: of(0xf0, 0xcc, 0xaa), want: 0xca},
+		{text: "v_cvt_pk_bf16_f32 v0, v2, v4", sources: of(0x3f808000, 0x3f818000), want: 0x3f823f80},
+		{text: "v_cvt_sr_bf16_f32 v0, v2, v4 op_sel:[0,0,1]", sources: of(0x3f804000, 0xc0000000), want: 0x3f81bbbb},
+		{text: "v_cvt_pk_fp8_f32 v0, v2, v4", sources: of(single(448), single(-500)), want: 0xaaaaff7e},
+		{text: "v_ashr_pk_u8_i32 v0, v2, v4, 4", sources: of(0x1234, 1<<32-16), want: 0xaaaa00ff},
+		{text: "v_prng_b32 v0, v2", sources: of(0x80000001), want: 2 ^ 197},
+		{text: "v_cvt_scalef32_pk_fp4_f32 v0, v2, v4, v6 op_sel:[0,0,1,0]", sources: of(single(3), single(-100), single(2)), want: 0xaaaaf3bb},
+		{text: "v_cvt_scalef32_pk_f32_fp8 v[0:1], v2, v4 op_sel:[1,0,0]", sources: of(0xb8400000, single(4.5)), want: single(-4)<<32 | single(8)},
+		{text: "v_cvt_scalef32_pk32_f16_fp6 v[0:15], v[2:7], 1.0", sources: of(0x1f<<6 | 0x21), want: 0x4780b000},
+	},
+	"gfx1030": {
+		{text: "v_add_f16 v0, v2, v4", sources: of(0x3c00, 0x4000), want: 0xaaaa4200},
+		{text: "v_add3_u32 v0, s2, 0x10000, v4", sources: of(1, 2), want: 0x10003},
+		{text: "v_fma_legacy_f32 v0, v2, v4, v6", sources: of(0, 0x7f800000, single(3)), want: single(3)},
+	},
+	"gfx1151": {
+		{text: "v_add_f16 v0.h, v2.h, v4.l", sources: of(0x3c000000, 0x4000), want: 0x4200bbbb},
+		{text: "v_fmac_f16 v0.h, v2.l, v4.l", sources: of(0, 0), want: before},
+		{text: "v_cvt_i32_i16 v0, v2.h", sources: of(0xfffe0000), want: 1<<32 - 2},
+		{text: "v_dot4_i32_iu8 v0, v2, v4, 1 neg_lo:[1,0,0]", sources: of(0xff, 0xff), want: 1<<32 - 254},
+		{text: "v_dot2_bf16_bf16 v0.l, v2, v4, v6.l", sources: of(0x40003f80, 0x40404040, 0x3f80), want: 0xaaaa4120},
+		{text: "v_maxmin_i32 v0, v2, v4, v6", sources: of(1, 9, 5), want: 5},
+		{text: "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v1, v0", want: 0},
+		{text: "s_fmamk_f32 s0, s2, 0x40400000, s4", sources: of(single(2), single(1)), want: single(7)},
+		{text: "s_cvt_hi_f32_f16 s0, s2", sources: of(0xc0000000), want: single(-2)},
+		{text: "s_pack_hl_b32_b16 s0, s2, s4", sources: of(0x11112222, 0x33334444), want: 0x44441111},
+	},
+	"gfx1201": {
+		{text: "s_mul_u64 s[0:1], s[2:3], s[4:5]", sources: of(1<<33+1, 3), want: 3<<33 + 3},
+		{text: "v_s_rsq_f32 s0, s2", sources: of(single(16)), want: single(0.25)},
+		{text: "v_cvt_f32_fp8 v0, v2 byte_sel:1", sources: of(0x7e00), want: single(448)},
+		{text: "v_cvt_f32_bf8 v0, v2 byte_sel:2", sources: of(0xfc0000), want: 0xff800000},
+		{text: "v_minimum_f32 v0, v2, v4", sources: of(0, 1<<31), want: 1 << 31},
+	},
+}
+
 func TestExamples(t *testing.T) {
+	testExamples(t, isa.GFX942, examples)
+	for arch, examples := range laterExamples {
+		testExamples(t, arch, examples)
+	}
+}
+
+func testExamples(t *testing.T, arch isa.Arch, examples []example) {
 	texts := make([]string, len(examples))
 	for i, e := range examples {
 		texts[i] = e.text
 	}
-	for i, code := range kt.Assemble(t, isa.GFX942, texts...) {
+	for i, code := range kt.Assemble(t, arch, texts...) {
 		e := examples[i]
-		in, err := isa.Decode(isa.GFX942, code)
+		in, err := isa.Decode(arch, code)
 		require.NoError(t, err)
 		r := &alu.Registers{Mode: alu.SingleDenormals | alu.DoubleDenormals | e.mode}
 		r.SetPair(isa.EXEC, 1)
@@ -122,6 +168,9 @@ func TestExamples(t *testing.T) {
 		}
 		alu.Compile(&in)(r)
 		got := r.Lane(&in.Operands[isa.Dst], 0)
+		if in.Operands[isa.Dst].Regs > 2 {
+			got = uint64(uint32(got))
+		}
 		assert.Equal(t, e.want, got, "%s gives %#x", e.text, got)
 	}
 }

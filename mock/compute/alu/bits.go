@@ -100,3 +100,19 @@ func saturate(value int64, t isa.Type) int64 {
 
 func signed(bits uint16) isa.Type   { return isa.Type{Class: isa.Signed, Bits: bits} }
 func unsigned(bits uint16) isa.Type { return isa.Type{Class: isa.Unsigned, Bits: bits} }
+
+// applyTable looks up each bit of the result by those of the sources.
+func applyTable(table uint8, a, b, c int64) (result int64) {
+	for row := range int64(8) {
+		if table>>row&1 != 0 {
+			result |= (a ^ (row>>2&1 - 1)) & (b ^ (row>>1&1 - 1)) & (c ^ (row&1 - 1))
+		}
+	}
+	return result
+}
+
+// nextRandom steps a linear-feedback shift register.
+func nextRandom(state uint64) uint64 {
+	const taps = 197
+	return uint64(uint32(state<<1)) ^ taps*(state>>31&1)
+}

@@ -4,58 +4,66 @@ import (
 	"math"
 	"sync"
 
-	"github.com/hsasan/hsasan/mock/isa"
+	"github.com/hsasan/hsasan/internal/op"
 )
 
-// floatOps is keyed by stem. Results are rounded to the destination's format afterwards.
-var floatOps = sync.OnceValue(func() map[string]evaluator {
+// floatOps are for sources that are floats. Results are rounded to the destination's format afterwards.
+var floatOps = sync.OnceValue(func() map[op.Code]evaluator {
 	fused := each((*work).fused)
 	unfused := each(func(w *work, a, b, c float64) float64 { return unfused(w.format, a, b, c) })
 	reciprocal := unary(func(a float64) float64 { return 1 / a })
-	return map[string]evaluator{
-		"add":    each(func(w *work, a, b, _ float64) float64 { return w.add(a, b) }),
-		"sub":    each(func(w *work, a, b, _ float64) float64 { return w.add(a, -b) }),
-		"subrev": each(func(w *work, a, b, _ float64) float64 { return w.add(b, -a) }),
-		"mul":    each(func(w *work, a, b, _ float64) float64 { return w.multiply(a, b) }),
+	return map[op.Code]evaluator{
+		op.Add:    each(func(w *work, a, b, _ float64) float64 { return w.add(a, b) }),
+		op.Sub:    each(func(w *work, a, b, _ float64) float64 { return w.add(a, -b) }),
+		op.SubRev: each(func(w *work, a, b, _ float64) float64 { return w.add(b, -a) }),
+		op.Mul:    each(func(w *work, a, b, _ float64) float64 { return w.multiply(a, b) }),
 
-		"fma": fused, "fmac": fused, "fmaak": fused, "fmamk": fused, "fma_legacy": fused,
-		"mad": unfused, "mac": unfused, "madak": unfused, "madmk": unfused,
-		"fma_mix":    each(func(_ *work, a, b, c float64) float64 { return Single.round(fusedToOdd(a, b, c)) }),
-		"mad_mix":    each(mixedUnfused),
-		"mul_legacy": each(func(_ *work, a, b, _ float64) float64 { return legacyProduct(a, b) }),
-		"mad_legacy": each(legacyUnfused),
+		op.Fma:       fused,
+		op.Mad:       unfused,
+		op.FmaMix:    each(func(_ *work, a, b, c float64) float64 { return Single.round(fusedToOdd(a, b, c)) }),
+		op.MadMix:    each(mixedUnfused),
+		op.MulLegacy: each(func(_ *work, a, b, _ float64) float64 { return legacyProduct(a, b) }),
+		op.FmaLegacy: each(func(w *work, a, b, c float64) float64 {
+			if a == 0 || b == 0 {
+				return c
+			}
+			return w.fused(a, b, c)
+		}),
+		op.MadLegacy: each(legacyUnfused),
 
-		"min":  each(func(_ *work, a, b, _ float64) float64 { return minNumber(a, b) }),
-		"max":  each(func(_ *work, a, b, _ float64) float64 { return maxNumber(a, b) }),
-		"min3": each(func(_ *work, a, b, c float64) float64 { return minNumber(minNumber(a, b), c) }),
-		"max3": each(func(_ *work, a, b, c float64) float64 { return maxNumber(maxNumber(a, b), c) }),
-		"med3": each(median),
+		op.Min: ordering(minNumber, nil), op.Max: ordering(maxNumber, nil),
+		op.Min3: ordering(minNumber, minNumber), op.Max3: ordering(maxNumber, maxNumber),
+		op.MinMax: ordering(minNumber, maxNumber), op.MaxMin: ordering(maxNumber, minNumber),
+		op.Minimum: ordering(minimum, nil), op.Maximum: ordering(maximum, nil),
+		op.Minimum3: ordering(minimum, minimum), op.Maximum3: ordering(maximum, maximum),
+		op.MinimumMaximum: ordering(minimum, maximum), op.MaximumMinimum: ordering(maximum, minimum),
+		op.Med3: each(median),
 
-		"trunc": unary(math.Trunc),
-		"ceil":  unary(math.Ceil),
-		"floor": unary(math.Floor),
-		"rndne": unary(math.RoundToEven),
-		"fract": each(func(w *work, a, _, _ float64) float64 {
+		op.Trunc:       unary(math.Trunc),
+		op.Ceil:        unary(math.Ceil),
+		op.Floor:       unary(math.Floor),
+		op.RoundToEven: unary(math.RoundToEven),
+		op.Fract: each(func(w *work, a, _, _ float64) float64 {
 			return min(a-math.Floor(a), 1-powerOfTwo(-w.format.fractionBits-1))
 		}),
-		"frexp_mant": unary(func(a float64) float64 { fraction, _ := math.Frexp(a); return fraction }),
-		"frexp_exp":  unary(func(a float64) int64 { _, exponent := math.Frexp(a); return int64(exponent) }),
-		"ldexp":      each(scale),
+		op.FrexpMant: unary(func(a float64) float64 { fraction, _ := math.Frexp(a); return fraction }),
+		op.FrexpExp:  unary(func(a float64) int64 { _, exponent := math.Frexp(a); return int64(exponent) }),
+		op.Ldexp:     each(scale),
 
-		"rcp": reciprocal, "rcp_iflag": reciprocal,
-		"sqrt": unary(math.Sqrt),
-		"rsq":  unary(func(a float64) float64 { return 1 / math.Sqrt(a) }),
-		"exp":  unary(exp2), "exp_legacy": unary(exp2),
-		"log": unary(log2), "log_legacy": unary(log2),
-		"sin": unary(sine),
-		"cos": unary(cosine),
+		op.Rcp:  reciprocal,
+		op.Sqrt: unary(math.Sqrt),
+		op.Rsq:  unary(func(a float64) float64 { return 1 / math.Sqrt(a) }),
+		op.Exp:  unary(exp2),
+		op.Log:  unary(log2),
+		op.Sin:  unary(sine),
+		op.Cos:  unary(cosine),
 
-		"div_scale": divideScale,
-		"div_fmas":  divideFused,
-		"div_fixup": each(divideFixup), "div_fixup_legacy": each(divideFixup),
-		"trig_preop": each(twoOverPiSegment),
+		op.DivScale:  divideScale,
+		op.DivFmas:   divideFused,
+		op.DivFixup:  each(divideFixup),
+		op.TrigPreop: each(twoOverPiSegment),
 
-		"cubeid": cube(0), "cubesc": cube(1), "cubetc": cube(2), "cubema": cube(3),
+		op.CubeID: cube(0), op.CubeSC: cube(1), op.CubeTC: cube(2), op.CubeMA: cube(3),
 	}
 })
 
@@ -102,11 +110,24 @@ func legacyProduct(a, b float64) float64 {
 }
 
 func legacyUnfused(w *work, a, b, c float64) float64 {
-	if w.format == Single && (a == 0 || b == 0) {
+	if a == 0 || b == 0 {
 		a, b = 0, 0
 	}
 	return unfused(w.format, a, b, c)
 }
+
+// ordering picks from the first two sources, and then, if there is a second step, from that and the third.
+func ordering(first, second func(a, b float64) float64) evaluator {
+	return each(func(_ *work, a, b, c float64) float64 {
+		if second == nil {
+			return first(a, b)
+		}
+		return second(first(a, b), c)
+	})
+}
+
+func minimum(a, b float64) float64 { return min(a, b) }
+func maximum(a, b float64) float64 { return max(a, b) }
 
 func minNumber(a, b float64) float64 {
 	switch {
@@ -157,20 +178,6 @@ func isInClass(w *work, raw, classes uint64) bool {
 		class = negativeZero - rank
 	}
 	return classes>>class&1 != 0
-}
-
-func halfDotProduct(in *isa.Inst) evaluator {
-	low, high := in.OpSel, in.OpSelHi
-	if in.Encoding == isa.VOP2 {
-		high = 3
-	}
-	element := func(raw uint64, source int, selects, negations uint8) float64 {
-		return Half.Decode(raw>>(16*(selects>>source&1)) ^ uint64(negations>>source&1)<<15)
-	}
-	return each(func(_ *work, a, b uint64, c float64) float64 {
-		return element(a, 0, low, in.NegLo)*element(b, 1, low, in.NegLo) +
-			element(a, 0, high, in.NegHi)*element(b, 1, high, in.NegHi) + c
-	})
 }
 
 // cube returns one of a direction's cube-map face, two coordinates on it, and doubled major axis.

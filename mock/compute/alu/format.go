@@ -3,6 +3,8 @@ package alu
 import (
 	"math"
 	"math/big"
+
+	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // Format is a binary floating-point format.
@@ -35,6 +37,13 @@ func formatOf(bits uint16) Format {
 		return Single
 	}
 	return Double
+}
+
+func formatFor(t isa.Type) Format {
+	if t.Class == isa.Brain {
+		return Brain
+	}
+	return formatOf(t.Bits)
 }
 
 func (m Mode) rounding(f Format) Rounding {

@@ -4,85 +4,88 @@ import (
 	"math/bits"
 	"sync"
 
+	"github.com/hsasan/hsasan/internal/op"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
-// integerOps is keyed by mnemonic or by stem. Results are cut to the destination's
+// integerOps are for sources that are not floats. Results are cut to the destination's
 // width afterwards, or saturated if the instruction clamps.
-var integerOps = sync.OnceValue(func() map[string]evaluator {
+var integerOps = sync.OnceValue(func() map[op.Code]evaluator {
 	move := evaluator(func(w *work) { w.out = w.src[0] })
 	multiply := ints(func(a, b, _ int64) int64 { return a * b })
 	multiplyAdd := ints(func(a, b, c int64) int64 { return a*b + c })
-	return map[string]evaluator{
-		"mov": move, "accvgpr_mov": move, "accvgpr_read": move, "accvgpr_write": move,
-		"cndmask": ints(func(a, b, c int64) int64 { return a ^ (a^b)&-c }),
+	return map[op.Code]evaluator{
+		op.Mov: move, op.MovRelS: move, op.MovRelD: move, op.MovRelSD: move, op.MovRelSD2: move,
+		op.CndMask: ints(func(a, b, c int64) int64 { return a ^ (a^b)&-c }),
 
-		"add":        ints(func(a, b, _ int64) int64 { return a + b }),
-		"sub":        ints(func(a, b, _ int64) int64 { return a - b }),
-		"subrev":     ints(func(a, b, _ int64) int64 { return b - a }),
-		"add_co":     withCarry(func(a, b, _ int64) int64 { return a + b }),
-		"sub_co":     withCarry(func(a, b, _ int64) int64 { return a - b }),
-		"subrev_co":  withCarry(func(a, b, _ int64) int64 { return b - a }),
-		"addc_co":    withCarry(func(a, b, c int64) int64 { return a + b + c }),
-		"subb_co":    withCarry(func(a, b, c int64) int64 { return a - b - c }),
-		"subbrev_co": withCarry(func(a, b, c int64) int64 { return b - a - c }),
-		"add3":       ints(func(a, b, c int64) int64 { return a + b + c }),
-		"xad":        ints(func(a, b, c int64) int64 { return a ^ b + c }),
-		"lshl_add":   ints(func(a, b, c int64) int64 { return a<<(b&31) + c }),
-		"add_lshl":   ints(func(a, b, c int64) int64 { return (a + b) << (c & 31) }),
-		"mul":        multiply, "mul_lo": multiply,
-		"mul_hi": ints(func(a, b, _ int64) int64 { return a * b >> 32 }),
-		"mad":    multiplyAdd, "mad_legacy": multiplyAdd,
+		op.Add:        ints(func(a, b, _ int64) int64 { return a + b }),
+		op.Sub:        ints(func(a, b, _ int64) int64 { return a - b }),
+		op.SubRev:     ints(func(a, b, _ int64) int64 { return b - a }),
+		op.AddCo:      withCarry(func(a, b, _ int64) int64 { return a + b }),
+		op.SubCo:      withCarry(func(a, b, _ int64) int64 { return a - b }),
+		op.SubRevCo:   withCarry(func(a, b, _ int64) int64 { return b - a }),
+		op.AddCoCi:    withCarry(func(a, b, c int64) int64 { return a + b + c }),
+		op.SubCoCi:    withCarry(func(a, b, c int64) int64 { return a - b - c }),
+		op.SubRevCoCi: withCarry(func(a, b, c int64) int64 { return b - a - c }),
+		op.Add3:       ints(func(a, b, c int64) int64 { return a + b + c }),
+		op.Xad:        ints(func(a, b, c int64) int64 { return a ^ b + c }),
+		op.LshlAdd:    ints(func(a, b, c int64) int64 { return a<<(b&31) + c }),
+		op.AddLshl:    ints(func(a, b, c int64) int64 { return (a + b) << (c & 31) }),
+		op.Mul:        multiply,
+		op.MulHi:      ints(func(a, b, _ int64) int64 { return a * b >> 32 }),
+		op.Mad:        multiplyAdd,
 
-		"v_lshl_add_u64": ints(func(a, b, c int64) int64 { return a<<(b&7) + c }),
-		"v_mad_u64_u32":  wideMultiplyAdd,
-		"v_mad_i64_i32":  wideMultiplyAdd,
+		op.LshlAddWide: ints(func(a, b, c int64) int64 { return a<<(b&7) + c }),
+		op.MadWide:     wideMultiplyAdd,
 
-		"min":  ints(func(a, b, _ int64) int64 { return min(a, b) }),
-		"max":  ints(func(a, b, _ int64) int64 { return max(a, b) }),
-		"min3": ints(func(a, b, c int64) int64 { return min(a, b, c) }),
-		"max3": ints(func(a, b, c int64) int64 { return max(a, b, c) }),
-		"med3": ints(func(a, b, c int64) int64 { return max(min(a, b), min(max(a, b), c)) }),
+		op.Min:    ints(func(a, b, _ int64) int64 { return min(a, b) }),
+		op.Max:    ints(func(a, b, _ int64) int64 { return max(a, b) }),
+		op.Min3:   ints(func(a, b, c int64) int64 { return min(a, b, c) }),
+		op.Max3:   ints(func(a, b, c int64) int64 { return max(a, b, c) }),
+		op.MinMax: ints(func(a, b, c int64) int64 { return max(min(a, b), c) }),
+		op.MaxMin: ints(func(a, b, c int64) int64 { return min(max(a, b), c) }),
+		op.Med3:   ints(func(a, b, c int64) int64 { return max(min(a, b), min(max(a, b), c)) }),
 
-		"not":     ints(func(a, _, _ int64) int64 { return ^a }),
-		"and":     ints(func(a, b, _ int64) int64 { return a & b }),
-		"or":      ints(func(a, b, _ int64) int64 { return a | b }),
-		"xor":     ints(func(a, b, _ int64) int64 { return a ^ b }),
-		"xnor":    ints(func(a, b, _ int64) int64 { return ^(a ^ b) }),
-		"or3":     ints(func(a, b, c int64) int64 { return a | b | c }),
-		"and_or":  ints(func(a, b, c int64) int64 { return a&b | c }),
-		"lshl_or": ints(func(a, b, c int64) int64 { return a<<(b&31) | c }),
-		"lshlrev": each(func(w *work, n, a, _ uint64) uint64 { return a << w.shiftCount(n) }),
-		"lshrrev": each(func(w *work, n, a, _ uint64) uint64 { return a >> w.shiftCount(n) }),
-		"ashrrev": each(func(w *work, n uint64, a, _ int64) int64 { return a >> w.shiftCount(n) }),
+		op.Not:     ints(func(a, _, _ int64) int64 { return ^a }),
+		op.And:     ints(func(a, b, _ int64) int64 { return a & b }),
+		op.Or:      ints(func(a, b, _ int64) int64 { return a | b }),
+		op.Xor:     ints(func(a, b, _ int64) int64 { return a ^ b }),
+		op.Xnor:    ints(func(a, b, _ int64) int64 { return ^(a ^ b) }),
+		op.Or3:     ints(func(a, b, c int64) int64 { return a | b | c }),
+		op.Xor3:    ints(func(a, b, c int64) int64 { return a ^ b ^ c }),
+		op.AndOr:   ints(func(a, b, c int64) int64 { return a&b | c }),
+		op.LshlOr:  ints(func(a, b, c int64) int64 { return a<<(b&31) | c }),
+		op.LshlRev: each(func(w *work, n, a, _ uint64) uint64 { return a << w.shiftCount(n) }),
+		op.LshrRev: each(func(w *work, n, a, _ uint64) uint64 { return a >> w.shiftCount(n) }),
+		op.AshrRev: each(func(w *work, n uint64, a, _ int64) int64 { return a >> w.shiftCount(n) }),
 
-		"bfe":       each(func(w *work, a, b, c int64) int64 { return bitField(a, b&31, c&31, w.source.Class) }),
-		"bfi":       ints(func(a, b, c int64) int64 { return a&b | ^a&c }),
-		"bfm":       ints(func(a, b, _ int64) int64 { return (1<<(a&31) - 1) << (b & 31) }),
-		"alignbit":  ints(func(a, b, c int64) int64 { return (a<<32 | b) >> (c & 31) }),
-		"alignbyte": ints(func(a, b, c int64) int64 { return (a<<32 | b) >> (c & 3 * 8) }),
-		"perm":      ints(permuteBytes),
-		"pack":      ints(func(a, b, _ int64) int64 { return a | b<<16 }),
-		"bfrev":     unary(func(a uint64) uint64 { return uint64(bits.Reverse32(uint32(a))) }),
-		"ffbh":      unary(func(a int64) int64 { return highestBit(a^a>>63, 32) }),
-		"ffbl":      unary(func(a int64) int64 { return lowestBit(a, 32) }),
-		"bcnt":      ints(func(a, b, _ int64) int64 { return onesCount(a) + b }),
-		"mbcnt_lo":  countBelowLane(0),
-		"mbcnt_hi":  countBelowLane(32),
+		op.Bfe:          each(func(w *work, a, b, c int64) int64 { return bitField(a, b&31, c&31, w.source.Class) }),
+		op.Bfi:          ints(func(a, b, c int64) int64 { return a&b | ^a&c }),
+		op.Bfm:          ints(func(a, b, _ int64) int64 { return (1<<(a&31) - 1) << (b & 31) }),
+		op.AlignBit:     ints(func(a, b, c int64) int64 { return (a<<32 | b) >> (c & 31) }),
+		op.AlignByte:    ints(func(a, b, c int64) int64 { return (a<<32 | b) >> (c & 3 * 8) }),
+		op.Perm:         ints(permuteBytes),
+		op.Pack:         ints(func(a, b, _ int64) int64 { return a | b<<16 }),
+		op.Prng:         unary(nextRandom),
+		op.AshrPkSigned: shiftAndPack(signed(8)), op.AshrPkUnsigned: shiftAndPack(unsigned(8)),
+		op.BitReverse:   unary(func(a uint64) uint64 { return uint64(bits.Reverse32(uint32(a))) }),
+		op.LeadingZeros: unary(func(a int64) int64 { return highestBit(a, 32) }),
+		op.LeadingSigns: unary(func(a int64) int64 { return highestBit(a^a>>63, 32) }),
+		op.LowestOne:    unary(func(a int64) int64 { return lowestBit(a, 32) }),
+		op.CountOnesAdd: ints(func(a, b, _ int64) int64 { return onesCount(a) + b }),
+		op.MbcntLo:      countBelowLane(0),
+		op.MbcntHi:      countBelowLane(32),
 
-		"cmp_class": test(isInClass), "cmpx_class": test(isInClass),
+		op.Class: test(isInClass),
 
-		"lerp":      ints(averageBytes),
-		"v_sad_u8":  accumulate(unsigned(8), distance),
-		"v_sad_u16": accumulate(unsigned(16), distance),
-		"v_sad_u32": accumulate(unsigned(32), distance),
-		"msad":      accumulate(unsigned(8), maskedDistance),
-		"sad_hi":    accumulate(unsigned(8), func(x, y int64) int64 { return distance(x, y) << 16 }),
-		"qsad_pk":   slidingSums(distance),
-		"mqsad_pk":  slidingSums(maskedDistance),
-		"dot2":      dotProduct(16), "dot2c": dotProduct(16),
-		"dot4": dotProduct(8), "dot4c": dotProduct(8),
-		"dot8": dotProduct(4), "dot8c": dotProduct(4),
+		op.Lerp:    ints(averageBytes),
+		op.Sad8:    accumulate(unsigned(8), distance),
+		op.Sad16:   accumulate(unsigned(16), distance),
+		op.Sad32:   accumulate(unsigned(32), distance),
+		op.Msad:    accumulate(unsigned(8), maskedDistance),
+		op.SadHi:   accumulate(unsigned(8), func(x, y int64) int64 { return distance(x, y) << 16 }),
+		op.QsadPk:  slidingSums(distance),
+		op.MqsadPk: slidingSums(maskedDistance),
 	}
 })
 
@@ -125,6 +128,10 @@ func countBelowLane(first int) evaluator {
 	}
 }
 
+func shiftAndPack(t isa.Type) evaluator {
+	return ints(func(a, b, c int64) int64 { return saturate(a>>(c&31), t)&0xff | saturate(b>>(c&31), t)<<8 })
+}
+
 func accumulate(element isa.Type, f func(x, y int64) int64) evaluator {
 	return ints(func(a, b, c int64) int64 { return sumOver(a, b, element, f) + c })
 }
@@ -136,12 +143,5 @@ func slidingSums(f func(x, y int64) int64) evaluator {
 			sums |= (sumOver(a>>(8*i), b, unsigned(8), f) + c>>(16*i)) & 0xffff << (16 * i)
 		}
 		return sums
-	})
-}
-
-func dotProduct(elementBits uint16) evaluator {
-	return each(func(w *work, a, b, c int64) int64 {
-		element := isa.Type{Class: w.result.Class, Bits: elementBits}
-		return sumOver(a, b, element, func(x, y int64) int64 { return x * y }) + c
 	})
 }

@@ -1,146 +1,148 @@
 package alu
 
-import "github.com/hsasan/hsasan/mock/isa"
+import (
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/internal/target"
+	"github.com/hsasan/hsasan/mock/isa"
+)
 
 // compileLaneMove handles the vector instructions that do not work lane by lane.
 func compileLaneMove(in *isa.Inst) Func {
 	dst, a, b := &in.Operands[isa.Dst], &in.Operands[isa.Src0], &in.Operands[isa.Src1]
-	switch in.Name {
-	case "v_readfirstlane_b32":
+	switch in.Op {
+	case op.ReadFirstLane:
 		return func(r *Registers) { r.SetLane(dst, 0, r.Lane(a, r.FirstLane())) }
-	case "v_readlane_b32":
-		return func(r *Registers) { r.SetLane(dst, 0, r.Lane(a, int(r.Scalar(b)%WaveSize))) }
-	case "v_writelane_b32":
-		return func(r *Registers) { r.SetLane(dst, int(r.Scalar(b)%WaveSize), r.Scalar(a)) }
-	case "v_swap_b32":
+	case op.ReadLane:
+		return func(r *Registers) { r.SetLane(dst, 0, r.Lane(a, int(r.Scalar(b)%uint64(in.WaveSize)))) }
+	case op.WriteLane:
+		return func(r *Registers) { r.SetLane(dst, int(r.Scalar(b)%uint64(in.WaveSize)), r.Scalar(a)) }
+	case op.Swap:
+		return func(r *Registers) { r.swap(*dst, *a, in.OpSel) }
+	case op.SwapRel:
 		return func(r *Registers) {
-			for lane := range EachLane(r.Exec()) {
-				old := r.Lane(dst, lane)
-				r.SetLane(dst, lane, r.Lane(a, lane))
-				r.SetLane(a, lane, old)
+			first, hasFirst := r.relative(*a, splitIndex[0])
+			if second, hasSecond := r.relative(*dst, splitIndex[1]); hasFirst && hasSecond {
+				r.swap(second, first, 0)
 			}
 		}
+	case op.PermLane16, op.PermLaneX16:
+		return permuteRows(in)
+	case op.SwapRows:
+		return swapAcross(dst, a, 16)
+	case op.SwapHalves:
+		return swapAcross(dst, a, 32)
+	case op.PermLane64:
+		if in.WaveSize == 32 {
+			return func(*Registers) {}
+		}
+		return pull(dst, a, fetchInactive, func(_ *Registers, lane int) int { return lane ^ 32 })
 	}
 	return nil
 }
 
-// permutation is a DPP control worked out for each lane.
-type permutation struct {
-	from       [WaveSize]int8 // or NoLane
-	enabled    uint64
-	zeroAbsent bool
+// swap exchanges two registers, or the halves that opSel picks.
+func (r *Registers) swap(dst, src isa.Operand, opSel uint8) {
+	part := func(high uint8) isa.Field { return isa.Field{Shift: 16 * (high & 1), Bits: uint8(dst.Type.Bits)} }
+	to, from := part(opSel>>3), part(opSel)
+	for lane := range EachLane(r.Exec()) {
+		old := to.Get(r.Lane(&dst, lane))
+		r.SetLane(&dst, lane, uint64(insert(uint32(r.Lane(&dst, lane)), to, from.Get(r.Lane(&src, lane)))))
+		r.SetLane(&src, lane, uint64(insert(uint32(r.Lane(&src, lane)), from, old)))
+	}
 }
 
-// NoLane is the source of a lane that a DPP control gives none.
-const NoLane = -1
-
-func newPermutation(dpp isa.DPP) *permutation {
-	p := &permutation{zeroAbsent: dpp.BoundControl, enabled: EnabledLanes(dpp)}
-	for lane := range p.from {
-		p.from[lane] = int8(SourceLane(dpp, lane))
+// swapAcross exchanges the odd groups of dst's lanes with the even groups of src's.
+func swapAcross(dst, src *isa.Operand, group int) Func {
+	if src.Kind != isa.Vector {
+		return nil
 	}
-	return p
-}
-
-// EnabledLanes returns the lanes that a DPP instruction's row and bank masks let it write.
-func EnabledLanes(dpp isa.DPP) (mask uint64) {
-	for lane := range WaveSize {
-		mask |= uint64(dpp.RowMask>>(lane/16)&(dpp.BankMask>>(lane/4%4))&1) << lane
-	}
-	return mask
-}
-
-// SourceLane returns the lane from which a lane of a DPP instruction takes its first source.
-func SourceLane(dpp isa.DPP, lane int) int {
-	control := int(dpp.Control)
-	row, count := lane&^15, control&15
-	within := func(source, first, size int) int {
-		if source < first || source >= first+size {
-			return NoLane
-		}
-		return source
-	}
-	switch control &^ 15 {
-	case isa.RowShiftLeft:
-		return within(lane+count, row, 16)
-	case isa.RowShiftRight:
-		return within(lane-count, row, 16)
-	case isa.RowRotateRight:
-		return row + (lane-count)&15
-	case isa.RowNewBroadcast:
-		return row + count
-	}
-	switch control {
-	case isa.WaveShiftLeft:
-		return within(lane+1, 0, WaveSize)
-	case isa.WaveShiftRight:
-		return within(lane-1, 0, WaveSize)
-	case isa.WaveRotateLeft:
-		return (lane + 1) % WaveSize
-	case isa.WaveRotateRight:
-		return (lane + WaveSize - 1) % WaveSize
-	case isa.RowMirror:
-		return lane ^ 15
-	case isa.RowHalfMirror:
-		return lane ^ 7
-	case isa.RowBroadcast15:
-		return within(row-1, 0, WaveSize)
-	case isa.RowBroadcast31:
-		return within(lane&32-1, 0, WaveSize)
-	}
-	return quadLane(control, lane)
-}
-
-func quadLane(selectors, lane int) int { return lane&^3 + selectors>>(lane&3*2)&3 }
-
-// apply moves the values between lanes, and returns the lanes that stay active.
-func (p *permutation) apply(v *values, exec uint64) uint64 {
-	original, active := *v, exec&p.enabled
-	for lane := range EachLane(active) {
-		switch from := p.from[lane]; {
-		case from != NoLane && exec>>from&1 != 0:
-			v[lane] = original[from]
-		case p.zeroAbsent:
-			v[lane] = 0
-		default:
-			active &^= 1 << lane
+	return func(r *Registers) {
+		first, second := r.V[dst.Reg], r.V[src.Reg]
+		for lane := range EachLane(r.Exec()) {
+			if lane&group != 0 {
+				r.V[dst.Reg][lane] = second[lane^group]
+			} else {
+				r.V[src.Reg][lane] = first[lane^group]
+			}
 		}
 	}
-	return active
+}
+
+// permuteRows picks from a lane's own row of sixteen, or from the neighbouring one. Two scalars
+// hold a selector for each lane of a row, or else a vector register has each lane's.
+func permuteRows(in *isa.Inst) Func {
+	low, high, other := &in.Operands[isa.Src1], &in.Operands[isa.Src2], 16*int(bit[int64](in.Op == op.PermLaneX16))
+	absent := [...]inactiveSource{keepOld, fetchInactive, readZero, fetchInactive}[in.OpSel&3]
+	return pull(&in.Operands[isa.Dst], &in.Operands[isa.Src0], absent, func(r *Registers, lane int) int {
+		selector := r.Lane(low, lane)
+		if high.Kind != isa.Absent {
+			selector = (uint64(uint32(selector)) | r.Lane(high, lane)<<32) >> (lane % 16 * 4)
+		}
+		return (lane&^15 ^ other) + int(selector&15)
+	})
+}
+
+// PermutedLanes is the size of the groups within which ds_permute and ds_bpermute move values.
+func PermutedLanes(in *isa.Inst) int {
+	if g := in.Target().Generation; g == target.GFX10 || g == target.GFX11 {
+		return 32
+	}
+	return int(in.WaveSize)
 }
 
 // CompileShuffle handles the DS instructions that move data between lanes and touch no memory.
 func CompileShuffle(in *isa.Inst) Func {
-	dst, addr, data := in.Operands[isa.Dst].Reg, in.Operands[isa.Addr].Reg, in.Operands[isa.Data].Reg
-	addressed := func(r *Registers, lane int) int { return int((r.V[addr][lane] + uint32(in.Imm)) / 4 % WaveSize) }
-	switch in.Name {
-	case "ds_bpermute_b32":
-		return pull(dst, data, addressed)
-	case "ds_swizzle_b32":
-		return pull(dst, addr, func(_ *Registers, lane int) int { return SwizzledLane(int(in.Imm), lane) })
-	case "ds_permute_b32":
+	dst, addr, data := &in.Operands[isa.Dst], &in.Operands[isa.Addr], &in.Operands[isa.Data]
+	within := PermutedLanes(in) - 1
+	addressed := func(r *Registers, lane int) int {
+		return lane&^within + int((r.V[addr.Reg][lane]+uint32(in.Imm))/4)&within
+	}
+	switch in.Op {
+	case op.BPermute:
+		return pull(dst, data, readZero, addressed)
+	case op.BPermuteInactive:
+		return pull(dst, data, fetchInactive, addressed)
+	case op.Swizzle:
+		return pull(dst, addr, readZero, func(_ *Registers, lane int) int { return SwizzledLane(int(in.Imm), lane) })
+	case op.Permute:
 		return func(r *Registers) {
 			var received Lanes
 			for lane := range EachLane(r.Exec()) {
-				received[addressed(r, lane)] = r.V[data][lane]
+				received[addressed(r, lane)] = r.V[data.Reg][lane]
 			}
 			for lane := range EachLane(r.Exec()) {
-				r.V[dst][lane] = received[lane]
+				r.V[dst.Reg][lane] = received[lane]
 			}
 		}
 	}
 	return nil
 }
 
-// pull gives each lane the value of another, or zero if that one is inactive.
+// inactiveSource is what a lane does if the one that it takes from is inactive.
+type inactiveSource uint8
+
+const (
+	readZero inactiveSource = iota
+	keepOld
+	fetchInactive
+)
+
+// pull gives each lane the value of another.
 //
 //go:noinline
-func pull(dst, src uint16, from func(r *Registers, lane int) int) Func {
+func pull(dst, src *isa.Operand, absent inactiveSource, from func(r *Registers, lane int) int) Func {
+	if src.Kind != isa.Vector {
+		return nil
+	}
 	return func(r *Registers) {
-		offered, exec := r.V[src], r.Exec()
+		values, exec := r.V[src.Reg], r.Exec()
 		for lane := range EachLane(exec) {
-			source := from(r, lane) & (WaveSize - 1)
-			r.V[dst][lane] = offered[source] * uint32(exec>>source&1)
+			switch source := from(r, lane) & (WaveSize - 1); {
+			case exec>>source&1 != 0 || absent == fetchInactive:
+				r.V[dst.Reg][lane] = values[source]
+			case absent == readZero:
+				r.V[dst.Reg][lane] = 0
+			}
 		}
 	}
 }

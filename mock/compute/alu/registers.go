@@ -9,7 +9,7 @@ import (
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
-// WaveSize is the number of lanes in a wave.
+// WaveSize is the number of lanes in the widest wave, and in a register. A narrower wave uses the first of them.
 const WaveSize = 64
 
 // The starts of the flat-address windows onto LDS and scratch.
@@ -18,16 +18,26 @@ const (
 	PrivateBase = 2 << 48
 )
 
+// Hand-written kernels mask a lane by sending it far past the LDS of any GPU, and by convention to here.
+// They go on to add their usual offsets.
+const (
+	DroppedLDS     = 0xf00000
+	DroppedLDSSize = 0x100000
+)
+
 // Lanes is one vector register.
 type Lanes [WaveSize]uint32
 
 // Registers is the architectural state of one wave.
 type Registers struct {
-	V          [isa.NumVectors]Lanes
+	V [isa.NumVectors]Lanes
+	// A load waits for a store at the same place in another page, so S is kept off the registers that all kernels use.
+	_          [14]Lanes
 	S          [isa.NumScalars]uint32
 	SCC        uint32 // 0 or 1
 	Mode       Mode
 	HardwareID uint32
+	Wave32     bool // lane masks take one register, not a pair
 
 	work work
 }
@@ -51,9 +61,13 @@ func Compile(in *isa.Inst) Func {
 	switch {
 	case in.Opaque:
 		return nil
-	case in.Encoding.IsScalarALU():
+	case in.Conversion != nil:
+		return compileScaledConversion(in)
+	case in.Matrix != nil:
+		return compileMatrix(in)
+	case in.Encoding.IsScalarALU() && !IsUniform(in):
 		return compileScalar(in)
-	case in.Encoding.IsVectorALU():
+	case in.Encoding.IsScalarALU(), in.Encoding.IsVectorALU():
 		return compileVector(in)
 	}
 	return nil
@@ -68,7 +82,24 @@ func (r *Registers) SetPair(reg uint16, value uint64) {
 }
 
 // Exec returns the mask of active lanes.
-func (r *Registers) Exec() uint64 { return r.Pair(isa.EXEC) }
+func (r *Registers) Exec() uint64 { return r.mask(isa.EXEC) }
+
+// VCC returns the lane mask that carries and comparisons set by default.
+func (r *Registers) VCC() uint64 { return r.mask(isa.VCC) }
+
+func (r *Registers) mask(reg uint16) uint64 {
+	if r.Wave32 {
+		return uint64(r.S[reg])
+	}
+	return r.Pair(reg)
+}
+
+// SetExec sets the mask of active lanes.
+func (r *Registers) SetExec(mask uint64) {
+	if r.S[isa.EXEC] = uint32(mask); !r.Wave32 {
+		r.S[isa.EXEC+1] = uint32(mask >> 32)
+	}
+}
 
 // FirstLane returns the lowest active lane, or 0 if there is none.
 func (r *Registers) FirstLane() int { return bits.TrailingZeros64(r.Exec()) % WaveSize }
@@ -98,7 +129,7 @@ func (r *Registers) special(code uint16) uint64 {
 	case isa.SrcPrivateLimit:
 		return PrivateBase + apertureLimit
 	case isa.SrcVCCZ:
-		return bit[uint64](r.Pair(isa.VCC) == 0)
+		return bit[uint64](r.VCC() == 0)
 	case isa.SrcEXECZ:
 		return bit[uint64](r.Exec() == 0)
 	case isa.SrcSCC:

@@ -2,9 +2,10 @@ package alu
 
 import (
 	"math/bits"
-	"strings"
 	"sync"
 
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -12,30 +13,33 @@ import (
 type scalarArgs struct {
 	*Registers
 	a, b  int64
-	old   int64 // the destination's value
-	width int64 // of the widest operand
+	old   int64     // the destination's value
+	width int64     // of the widest operand
+	class isa.Class // of the first source
+
+	generation target.Generation
 }
 
 // scalarOp computes a result, and may set SCC.
 type scalarOp func(s scalarArgs) int64
 
 // nonZero makes an operation set SCC to whether its result is not zero.
-func nonZero(op scalarOp) scalarOp {
+func nonZero(f scalarOp) scalarOp {
 	return func(s scalarArgs) int64 {
-		result := op(s)
+		result := f(s)
 		s.SCC = bit[uint32](result<<(64-s.width) != 0)
 		return result
 	}
 }
 
 // carries makes an operation set SCC to whether its result left the range of uint32.
-func carries(op scalarOp) scalarOp {
-	return func(s scalarArgs) int64 { result := op(s); return s.flag(result>>32 != 0, result) }
+func carries(f scalarOp) scalarOp {
+	return func(s scalarArgs) int64 { result := f(s); return s.flag(result>>32 != 0, result) }
 }
 
 // overflows makes an operation set SCC to whether its result left the range of int32.
-func overflows(op scalarOp) scalarOp {
-	return func(s scalarArgs) int64 { result := op(s); return s.flag(result != int64(int32(result)), result) }
+func overflows(f scalarOp) scalarOp {
+	return func(s scalarArgs) int64 { result := f(s); return s.flag(result != int64(int32(result)), result) }
 }
 
 func (s scalarArgs) flag(scc bool, result int64) int64 {
@@ -69,107 +73,105 @@ func insert(into uint32, field isa.Field, value uint32) uint32 {
 }
 
 // logic holds the operations that exist both plainly and as _saveexec.
-var logic = sync.OnceValue(func() map[string]func(a, b int64) int64 {
-	return map[string]func(a, b int64) int64{
-		"and":   func(a, b int64) int64 { return a & b },
-		"or":    func(a, b int64) int64 { return a | b },
-		"xor":   func(a, b int64) int64 { return a ^ b },
-		"andn1": func(a, b int64) int64 { return ^a & b },
-		"andn2": func(a, b int64) int64 { return a &^ b },
-		"orn1":  func(a, b int64) int64 { return ^a | b },
-		"orn2":  func(a, b int64) int64 { return a | ^b },
-		"nand":  func(a, b int64) int64 { return ^(a & b) },
-		"nor":   func(a, b int64) int64 { return ^(a | b) },
-		"xnor":  func(a, b int64) int64 { return ^(a ^ b) },
+var logic = sync.OnceValue(func() map[op.Code]func(a, b int64) int64 {
+	return map[op.Code]func(a, b int64) int64{
+		op.And:   func(a, b int64) int64 { return a & b },
+		op.Or:    func(a, b int64) int64 { return a | b },
+		op.Xor:   func(a, b int64) int64 { return a ^ b },
+		op.AndN1: func(a, b int64) int64 { return ^a & b },
+		op.AndN2: func(a, b int64) int64 { return a &^ b },
+		op.OrN1:  func(a, b int64) int64 { return ^a | b },
+		op.OrN2:  func(a, b int64) int64 { return a | ^b },
+		op.Nand:  func(a, b int64) int64 { return ^(a & b) },
+		op.Nor:   func(a, b int64) int64 { return ^(a | b) },
+		op.Xnor:  func(a, b int64) int64 { return ^(a ^ b) },
 	}
 })
 
-// scalarOps is keyed by mnemonic or by stem.
-var scalarOps = sync.OnceValue(func() map[string]scalarOp {
-	return map[string]scalarOp{
-		"mov":     func(s scalarArgs) int64 { return s.a },
-		"movk":    func(s scalarArgs) int64 { return s.b },
-		"cmov":    func(s scalarArgs) int64 { return s.choose(s.a, s.old) },
-		"cmovk":   func(s scalarArgs) int64 { return s.choose(s.b, s.old) },
-		"cselect": func(s scalarArgs) int64 { return s.choose(s.a, s.b) },
+// scalarOps are for integers.
+var scalarOps = sync.OnceValue(func() map[op.Code]scalarOp {
+	return map[op.Code]scalarOp{
+		op.Mov:     func(s scalarArgs) int64 { return s.a },
+		op.MovK:    func(s scalarArgs) int64 { return s.b },
+		op.CMov:    func(s scalarArgs) int64 { return s.choose(s.a, s.old) },
+		op.CMovK:   func(s scalarArgs) int64 { return s.choose(s.b, s.old) },
+		op.CSelect: func(s scalarArgs) int64 { return s.choose(s.a, s.b) },
 
-		"s_add_u32": carries(func(s scalarArgs) int64 { return s.a + s.b }),
-		"s_sub_u32": carries(func(s scalarArgs) int64 { return s.a - s.b }),
-		"addc":      carries(func(s scalarArgs) int64 { return s.a + s.b + int64(s.SCC) }),
-		"subb":      carries(func(s scalarArgs) int64 { return s.a - s.b - int64(s.SCC) }),
-		"lshl1_add": carries(func(s scalarArgs) int64 { return s.a<<1 + s.b }),
-		"lshl2_add": carries(func(s scalarArgs) int64 { return s.a<<2 + s.b }),
-		"lshl3_add": carries(func(s scalarArgs) int64 { return s.a<<3 + s.b }),
-		"lshl4_add": carries(func(s scalarArgs) int64 { return s.a<<4 + s.b }),
-		"s_add_i32": overflows(func(s scalarArgs) int64 { return s.a + s.b }),
-		"s_sub_i32": overflows(func(s scalarArgs) int64 { return s.a - s.b }),
-		"addk":      overflows(func(s scalarArgs) int64 { return s.a + s.b }),
-		"mul":       func(s scalarArgs) int64 { return s.a * s.b },
-		"mulk":      func(s scalarArgs) int64 { return s.a * s.b },
-		"mul_hi":    func(s scalarArgs) int64 { return s.a * s.b >> 32 },
-		"min":       func(s scalarArgs) int64 { return s.flag(s.a < s.b, min(s.a, s.b)) },
-		"max":       func(s scalarArgs) int64 { return s.flag(s.a > s.b, max(s.a, s.b)) },
-		"abs":       nonZero(func(s scalarArgs) int64 { return max(s.a, -s.a) }),
-		"absdiff":   nonZero(func(s scalarArgs) int64 { d := int64(int32(s.a - s.b)); return max(d, -d) }),
+		op.AddCo:       carries(func(s scalarArgs) int64 { return s.a + s.b }),
+		op.SubCo:       carries(func(s scalarArgs) int64 { return s.a - s.b }),
+		op.AddCoCi:     carries(func(s scalarArgs) int64 { return s.a + s.b + int64(s.SCC) }),
+		op.SubCoCi:     carries(func(s scalarArgs) int64 { return s.a - s.b - int64(s.SCC) }),
+		op.Lshl1Add:    carries(func(s scalarArgs) int64 { return s.a<<1 + s.b }),
+		op.Lshl2Add:    carries(func(s scalarArgs) int64 { return s.a<<2 + s.b }),
+		op.Lshl3Add:    carries(func(s scalarArgs) int64 { return s.a<<3 + s.b }),
+		op.Lshl4Add:    carries(func(s scalarArgs) int64 { return s.a<<4 + s.b }),
+		op.AddOverflow: overflows(func(s scalarArgs) int64 { return s.a + s.b }),
+		op.SubOverflow: overflows(func(s scalarArgs) int64 { return s.a - s.b }),
+		op.Add:         func(s scalarArgs) int64 { return s.a + s.b },
+		op.Sub:         func(s scalarArgs) int64 { return s.a - s.b },
+		op.Mul:         func(s scalarArgs) int64 { return s.a * s.b },
+		op.MulHi:       func(s scalarArgs) int64 { return s.a * s.b >> 32 },
+		op.Min:         func(s scalarArgs) int64 { return s.flag(s.a < s.b, min(s.a, s.b)) },
+		op.Max:         func(s scalarArgs) int64 { return s.flag(s.a > s.b, max(s.a, s.b)) },
+		op.Abs:         nonZero(func(s scalarArgs) int64 { return max(s.a, -s.a) }),
+		op.AbsDiff:     nonZero(func(s scalarArgs) int64 { d := int64(int32(s.a - s.b)); return max(d, -d) }),
 
-		"not":       nonZero(func(s scalarArgs) int64 { return ^s.a }),
-		"lshl":      nonZero(func(s scalarArgs) int64 { return s.a << s.index(s.b) }),
-		"lshr":      nonZero(func(s scalarArgs) int64 { return int64(uint64(s.a) >> s.index(s.b)) }),
-		"ashr":      nonZero(func(s scalarArgs) int64 { return s.a >> s.index(s.b) }),
-		"bfm":       func(s scalarArgs) int64 { return (1<<s.index(s.a) - 1) << s.index(s.b) },
-		"s_bfe_u32": nonZero(scalarField(isa.Unsigned)),
-		"s_bfe_u64": nonZero(scalarField(isa.Unsigned)),
-		"bfe":       nonZero(scalarField(isa.Signed)),
-		"brev":      func(s scalarArgs) int64 { return int64(bits.Reverse64(uint64(s.a)) >> (64 - s.width)) },
-		"bcnt0":     nonZero(func(s scalarArgs) int64 { return s.width - onesCount(s.a) }),
-		"bcnt1":     nonZero(func(s scalarArgs) int64 { return onesCount(s.a) }),
-		"ff0":       func(s scalarArgs) int64 { return lowestBit(^s.a, s.width) },
-		"ff1":       func(s scalarArgs) int64 { return lowestBit(s.a, s.width) },
-		"flbit":     func(s scalarArgs) int64 { return highestBit(s.a, s.width) },
-		"bitset0":   func(s scalarArgs) int64 { return s.old &^ (1 << s.index(s.a)) },
-		"bitset1":   func(s scalarArgs) int64 { return s.old | 1<<s.index(s.a) },
-		"bitcmp0":   func(s scalarArgs) int64 { return s.flag(s.a>>s.index(s.b)&1 == 0, 0) },
-		"bitcmp1":   func(s scalarArgs) int64 { return s.flag(s.a>>s.index(s.b)&1 != 0, 0) },
+		op.Not:          nonZero(func(s scalarArgs) int64 { return ^s.a }),
+		op.Lshl:         nonZero(func(s scalarArgs) int64 { return s.a << s.index(s.b) }),
+		op.Lshr:         nonZero(func(s scalarArgs) int64 { return int64(uint64(s.a) >> s.index(s.b)) }),
+		op.Ashr:         nonZero(func(s scalarArgs) int64 { return s.a >> s.index(s.b) }),
+		op.Bfm:          func(s scalarArgs) int64 { return (1<<s.index(s.a) - 1) << s.index(s.b) },
+		op.Bfe:          nonZero(func(s scalarArgs) int64 { return bitField(s.a, s.index(s.b), s.b>>16&127, s.class) }),
+		op.BitReverse:   func(s scalarArgs) int64 { return int64(bits.Reverse64(uint64(s.a)) >> (64 - s.width)) },
+		op.CountZeros:   nonZero(func(s scalarArgs) int64 { return s.width - onesCount(s.a) }),
+		op.CountOnes:    nonZero(func(s scalarArgs) int64 { return onesCount(s.a) }),
+		op.LowestZero:   func(s scalarArgs) int64 { return lowestBit(^s.a, s.width) },
+		op.LowestOne:    func(s scalarArgs) int64 { return lowestBit(s.a, s.width) },
+		op.LeadingZeros: func(s scalarArgs) int64 { return highestBit(s.a, s.width) },
+		op.BitSet0:      func(s scalarArgs) int64 { return s.old &^ (1 << s.index(s.a)) },
+		op.BitSet1:      func(s scalarArgs) int64 { return s.old | 1<<s.index(s.a) },
+		op.BitCmp0:      func(s scalarArgs) int64 { return s.flag(s.a>>s.index(s.b)&1 == 0, 0) },
+		op.BitCmp1:      func(s scalarArgs) int64 { return s.flag(s.a>>s.index(s.b)&1 != 0, 0) },
 
-		"s_flbit_i32":     func(s scalarArgs) int64 { return highestBit(s.a^s.a>>63, 32) },
-		"s_flbit_i32_i64": func(s scalarArgs) int64 { return highestBit(s.a^s.a>>63, 64) },
-		"s_sext_i32_i8":   func(s scalarArgs) int64 { return int64(int8(s.a)) },
-		"s_sext_i32_i16":  func(s scalarArgs) int64 { return int64(int16(s.a)) },
-		"pack_ll":         func(s scalarArgs) int64 { return s.a&0xffff | s.b<<16 },
-		"pack_lh":         func(s scalarArgs) int64 { return s.a&0xffff | s.b&^0xffff },
-		"pack_hh":         func(s scalarArgs) int64 { return s.a>>16 | s.b&^0xffff },
-		"wqm":             nonZero(func(s scalarArgs) int64 { return regroup(s.a, 4, 4) }),
-		"quadmask":        nonZero(func(s scalarArgs) int64 { return regroup(s.a, 4, 1) }),
-		"bitreplicate":    func(s scalarArgs) int64 { return regroup(s.a, 1, 2) },
+		op.LeadingSigns: func(s scalarArgs) int64 { return highestBit(s.a^s.a>>63, s.width) },
+		op.Sext8:        func(s scalarArgs) int64 { return int64(int8(s.a)) },
+		op.Sext16:       func(s scalarArgs) int64 { return int64(int16(s.a)) },
+		op.Pack:         func(s scalarArgs) int64 { return s.a&0xffff | s.b<<16 },
+		op.PackLH:       func(s scalarArgs) int64 { return s.a&0xffff | s.b&^0xffff },
+		op.PackHL:       func(s scalarArgs) int64 { return s.a>>16 | s.b<<16 },
+		op.PackHH:       func(s scalarArgs) int64 { return s.a>>16 | s.b&^0xffff },
+		op.WholeQuads:   nonZero(func(s scalarArgs) int64 { return regroup(s.a, 4, 4) }),
+		op.QuadMask:     nonZero(func(s scalarArgs) int64 { return regroup(s.a, 4, 1) }),
+		op.BitReplicate: func(s scalarArgs) int64 { return regroup(s.a, 1, 2) },
 
-		"set_gpr_idx_idx":  func(s scalarArgs) int64 { return s.setM0(indexField, s.a) },
-		"set_gpr_idx_mode": func(s scalarArgs) int64 { return s.setM0(indexedRolesField, s.b) },
-		"set_gpr_idx_off":  func(s scalarArgs) int64 { s.Mode &^= IndexedRegisters; return 0 },
-		"set_gpr_idx_on": func(s scalarArgs) int64 {
+		op.SetIndex:     func(s scalarArgs) int64 { return s.setM0(indexField, s.a) },
+		op.SetIndexMode: func(s scalarArgs) int64 { return s.setM0(indexedRolesField, s.b) },
+		op.IndexingOff:  func(s scalarArgs) int64 { s.Mode &^= IndexedRegisters; return 0 },
+		op.IndexingOn: func(s scalarArgs) int64 {
 			s.Mode |= IndexedRegisters
 			s.setM0(indexField, s.a)
 			return s.setM0(indexedRolesField, s.b)
 		},
-		"getreg":       getHardwareRegister,
-		"setreg":       setHardwareRegister,
-		"setreg_imm32": setHardwareRegister,
+		op.SetRounding:  func(s scalarArgs) int64 { return s.setMode(isa.Field{Bits: 4}, s.b) },
+		op.SetDenormals: func(s scalarArgs) int64 { return s.setMode(isa.Field{Shift: 4, Bits: 4}, s.b) },
+		op.GetReg:       getHardwareRegister,
+		op.SetReg:       setHardwareRegister,
 	}
 })
 
 func compileScalar(in *isa.Inst) Func {
-	stem := Stem(in.Name)
-	if stem == "movrels" || stem == "movreld" {
-		return relativeMove(in, stem == "movrels")
+	if roles := relativeRoles[in.Op]; roles != nil {
+		return scalarRelativeMove(in, roles)
 	}
 	dst, a, b := ScalarOperands(in)
-	op := scalarOpFor(in, stem, a.Type)
-	if op == nil {
+	compute := scalarOpFor(in, a.Type)
+	if compute == nil {
 		return nil
 	}
 	width := int64(max(dst.Type.Bits, a.Type.Bits))
 	return func(r *Registers) {
-		args := scalarArgs{r, extend(r.Scalar(&a), a.Type), extend(r.Scalar(&b), b.Type), int64(r.Scalar(&dst)), width}
-		r.SetLane(&dst, 0, uint64(op(args)))
+		args := scalarArgs{r, extend(r.Scalar(&a), a.Type), extend(r.Scalar(&b), b.Type), int64(r.Scalar(&dst)), width, a.Type.Class, in.Target().Generation}
+		r.SetLane(&dst, 0, uint64(compute(args)))
 	}
 }
 
@@ -189,92 +191,36 @@ func ScalarOperands(in *isa.Inst) (dst, a, b isa.Operand) {
 	if in.Has(isa.Dst) {
 		a = dst
 	}
-	if strings.HasPrefix(in.Name, "s_cmpk") || strings.HasPrefix(in.Name, "s_setreg") {
+	if in.Is(op.KeepsDst) {
 		dst = isa.Operand{}
 	}
 	return dst, a, b
 }
 
-func scalarOpFor(in *isa.Inst, stem string, source isa.Type) scalarOp {
-	if holds, ok := RelationOf(stem); ok {
-		if source.Class == isa.Signed {
-			return func(s scalarArgs) int64 { return s.flag(holds&relate(s.a, s.b) != 0, 0) }
-		}
+func scalarOpFor(in *isa.Inst, source isa.Type) scalarOp {
+	switch holds, combine := Relation(in.Outcomes), logic()[in.Op]; {
+	case in.Op == op.Compare && source.Class == isa.Signed:
+		return func(s scalarArgs) int64 { return s.flag(holds&relate(s.a, s.b) != 0, 0) }
+	case in.Op == op.Compare:
 		return func(s scalarArgs) int64 { return s.flag(holds&relate(uint64(s.a), uint64(s.b)) != 0, 0) }
+	case combine != nil && in.Is(op.WritesExec):
+		return changeExec(combine, source, in.Is(op.SavesExec))
+	case combine != nil:
+		return nonZero(func(s scalarArgs) int64 { return combine(s.a, s.b) })
 	}
-	operation, target, _ := strings.Cut(stem, "_")
-	if combine := logic()[operation]; combine != nil {
-		if target == "" {
-			return nonZero(func(s scalarArgs) int64 { return combine(s.a, s.b) })
-		}
-		return changeExec(combine, target == "saveexec")
-	}
-	if op := scalarOps()[in.Name]; op != nil {
-		return op
-	}
-	return scalarOps()[stem]
+	return scalarOps()[in.Op]
 }
 
-// changeExec combines a source with EXEC. The destination gets EXEC's old or new value.
-func changeExec(combine func(a, b int64) int64, saveOld bool) scalarOp {
+// changeExec combines a source with as much of EXEC. The destination gets EXEC's old or new value.
+func changeExec(combine func(a, b int64) int64, source isa.Type, saveOld bool) scalarOp {
+	register := isa.Operand{Kind: isa.Scalar, Reg: isa.EXEC, Regs: uint8(source.Bits / 32)}
 	return func(s scalarArgs) int64 {
-		old := int64(s.Exec())
-		exec := combine(s.a, old)
-		s.SetPair(isa.EXEC, uint64(exec))
+		old := int64(s.Scalar(&register))
+		exec := extend(uint64(combine(s.a, old)), source)
+		s.SetLane(&register, 0, uint64(exec))
 		if saveOld {
 			return s.flag(exec != 0, old)
 		}
 		return s.flag(exec != 0, exec)
 	}
-}
-
-// relativeMove adds M0 to the number of its source or its destination, and does nothing out of range.
-func relativeMove(in *isa.Inst, fromIndexed bool) Func {
-	return func(r *Registers) {
-		dst, src := in.Operands[isa.Dst], in.Operands[isa.Src0]
-		indexed := &dst
-		if fromIndexed {
-			indexed = &src
-		}
-		if reg := uint64(indexed.Reg) + uint64(r.S[isa.M0]); reg+uint64(indexed.Regs) <= isa.NumScalars {
-			indexed.Reg = uint16(reg)
-			r.SetLane(&dst, 0, r.Scalar(&src))
-		}
-	}
-}
-
-// The hardware registers that kernels read.
-const (
-	modeRegister     = 1
-	idRegister       = 4
-	ApertureRegister = 15
-)
-
-// Apertures returns the bits of the ApertureRegister that an s_getreg immediate names.
-func Apertures(imm uint16) uint64 {
-	_, field := isa.HardwareRegister(imm)
-	return uint64(field.Get(SharedBase>>32 | PrivateBase>>48))
-}
-
-func getHardwareRegister(s scalarArgs) int64 {
-	switch id, field := isa.HardwareRegister(uint16(s.b)); id {
-	case modeRegister:
-		return int64(field.Get(uint64(s.Mode)))
-	case idRegister:
-		return int64(field.Get(uint64(s.HardwareID)))
-	case ApertureRegister:
-		return int64(Apertures(uint16(s.b)))
-	}
-	return 0
-}
-
-func setHardwareRegister(s scalarArgs) int64 {
-	if id, field := isa.HardwareRegister(uint16(s.b)); id == modeRegister {
-		s.Mode = Mode(insert(uint32(s.Mode), field, uint32(s.a)))
-	}
-	return 0
-}
-
-func scalarField(class isa.Class) scalarOp {
-	return func(s scalarArgs) int64 { return bitField(s.a, s.index(s.b), s.b>>16&127, class) }
 }

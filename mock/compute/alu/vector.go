@@ -2,9 +2,10 @@ package alu
 
 import (
 	"math"
-	"strings"
 	"unsafe"
 
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -81,8 +82,8 @@ func test[T number](f func(w *work, a, b T) bool) evaluator {
 	}
 }
 
-// vectorOp is a regular form with the means to evaluate it.
-type vectorOp struct {
+// vectorForm is a regular form with the means to evaluate it.
+type vectorForm struct {
 	Vector
 	evaluate evaluator
 	dpp      *permutation
@@ -92,62 +93,52 @@ func compileVector(in *isa.Inst) Func {
 	if f := compileLaneMove(in); f != nil {
 		return f
 	}
-	var ops []vectorOp
-	for _, v := range Regularize(in) {
-		op := vectorOp{Vector: v, evaluate: evaluatorFor(in, &v)}
-		if op.evaluate == nil {
+	var forms []vectorForm
+	for _, v := range Forms(in) {
+		form := vectorForm{Vector: v, evaluate: evaluatorFor(in, &v)}
+		if form.evaluate == nil {
 			return nil
 		}
 		if in.IsDPP {
-			op.dpp = newPermutation(in.DPP)
+			form.dpp = newPermutation(in.DPP)
 		}
-		ops = append(ops, op)
+		forms = append(forms, form)
 	}
-	first := &ops[0]
-	if len(ops) == 1 {
+	first := &forms[0]
+	if roles := relativeRoles[in.Op]; roles != nil {
+		return func(r *Registers) { first.moveRelative(r, roles) }
+	}
+	if len(forms) == 1 {
 		return func(r *Registers) {
-			op := first
+			form := first
 			if r.Mode&IndexedRegisters != 0 {
-				op = op.indexed(r.S[isa.M0])
+				form = form.indexed(r.S[isa.M0])
 			}
-			op.compute(r)
-			op.store(r, &r.work.out)
+			form.compute(r)
+			form.store(r, &r.work.out)
 		}
 	}
 	return func(r *Registers) {
 		first.compute(r)
 		low := r.work.out
-		ops[1].compute(r)
+		forms[1].compute(r)
 		first.store(r, &low)
-		ops[1].store(r, &r.work.out)
+		forms[1].store(r, &r.work.out)
 	}
 }
 
-// indexed returns the instruction with M0's index added to its vector registers.
-func (op vectorOp) indexed(m0 uint32) *vectorOp {
-	index, roles := uint16(indexField.Get(uint64(m0))), indexedRolesField.Get(uint64(m0))
-	move := func(o *isa.Operand, role int) {
-		if o.Kind == isa.Vector && roles>>role&1 != 0 && o.Reg+index+uint16(o.Regs) <= isa.FirstAGPR {
-			o.Reg += index
-		}
-	}
-	op.Src = append([]isa.Operand(nil), op.Src...)
-	for i := range op.Src {
-		move(&op.Src[i], i)
-	}
-	move(&op.Dst, 3)
-	return &op
-}
-
-func (op *vectorOp) compute(r *Registers) {
+func (form *vectorForm) compute(r *Registers) {
 	w := &r.work
-	w.active, w.flags, w.vcc = r.Exec(), 0, r.Pair(isa.VCC)
-	w.source, w.result = op.Src[0].Type, op.Dst.Type
+	w.active, w.flags, w.vcc = r.Exec(), 0, r.VCC()
+	if form.Uniform {
+		w.active = 1
+	}
+	w.source, w.result = form.Src[0].Type, form.Dst.Type
 	w.format = formatOf(w.source.Bits)
 	w.rounding = r.Mode.rounding(w.format)
-	for i := range op.Src {
-		o, into := &op.Src[i], &w.src[i]
-		if op.MaskSource && i == 2 {
+	for i := range form.Src {
+		o, into := &form.Src[i], &w.src[i]
+		if form.MaskSource && i == 2 {
 			mask := r.Scalar(o)
 			for lane := range into {
 				into[lane] = mask >> lane & 1
@@ -155,12 +146,12 @@ func (op *vectorOp) compute(r *Registers) {
 			continue
 		}
 		r.read(o, into)
-		if i == 0 && op.dpp != nil {
-			w.active = op.dpp.apply(into, w.active)
+		if i == 0 && form.dpp != nil {
+			w.active = form.dpp.apply(into, w.active)
 		}
 		interpret(o, into, r.Mode)
 	}
-	op.evaluate(w)
+	form.evaluate(w)
 }
 
 func (r *Registers) read(o *isa.Operand, into *values) {
@@ -201,8 +192,8 @@ func interpret(o *isa.Operand, v *values, mode Mode) {
 		}
 	}
 	switch {
-	case o.Type.Class == isa.Float:
-		decodeAll(v, formatOf(o.Type.Bits), mode)
+	case o.Type.IsFloat():
+		decodeAll(v, formatFor(o.Type), mode)
 	case o.Type != unsigned(32) || o.Kind != isa.Vector || o.Sext:
 		for i := range v {
 			v[i] = uint64(extend(v[i], o.Type))
@@ -217,7 +208,7 @@ func decodeAll(v *values, f Format, mode Mode) {
 		for i := range v {
 			floats[i] = float64(math.Float32frombits(uint32(v[i])))
 		}
-	case Half:
+	case Half, Brain:
 		for i := range v {
 			floats[i] = f.decodeSmall(v[i])
 		}
@@ -229,38 +220,40 @@ func decodeAll(v *values, f Format, mode Mode) {
 	}
 }
 
-func (op *vectorOp) store(r *Registers, out *values) {
+func (form *vectorForm) store(r *Registers, out *values) {
 	active := r.work.active
-	if op.Dst.Kind != isa.Absent {
-		op.finish(out, active, r.Mode)
-		op.write(r, out, active)
+	if form.Dst.Kind != isa.Absent {
+		form.finish(out, active, r.Mode)
+		form.write(r, out, active)
 	}
-	r.SetLane(&op.Flags, 0, r.work.flags)
-	if op.SetsExec {
-		r.SetPair(isa.EXEC, r.work.flags)
+	if r.SetLane(&form.Flags, 0, r.work.flags); form.Uniform && form.Op == op.Compare {
+		r.SCC = uint32(r.work.flags)
+	}
+	if form.SetsExec {
+		r.SetExec(r.work.flags)
 	}
 }
 
 // finish turns results into raw bits, applying the output modifiers.
-func (op *vectorOp) finish(out *values, active uint64, mode Mode) {
-	t := op.Dst.Type
-	if t.Class != isa.Float {
-		if op.Clamp && t.Class != isa.Untyped && t.Bits < 64 {
+func (form *vectorForm) finish(out *values, active uint64, mode Mode) {
+	t := form.Dst.Type
+	if !t.IsFloat() {
+		if form.Clamp && t.Class != isa.Untyped && t.Bits < 64 {
 			for i := range out {
 				out[i] = uint64(saturate(int64(out[i]), t))
 			}
 		}
 		return
 	}
-	f, floats := formatOf(t.Bits), as[float64](out)
+	f, floats := formatFor(t), as[float64](out)
 	rounding := mode.rounding(f)
 	_, flush := mode.flushes(f)
 	for i := range EachLane(active) {
 		x := floats[i]
-		if op.OMod != 0 {
-			x *= [...]float64{1, 2, 4, 0.5}[op.OMod]
+		if form.OMod != 0 {
+			x *= [...]float64{1, 2, 4, 0.5}[form.OMod]
 		}
-		if op.Clamp {
+		if form.Clamp {
 			x = min(maxNumber(x, 0), 1)
 		}
 		raw := f.Encode(x, rounding)
@@ -271,24 +264,28 @@ func (op *vectorOp) finish(out *values, active uint64, mode Mode) {
 	}
 }
 
-func (op *vectorOp) write(r *Registers, out *values, active uint64) {
-	dst := &r.V[op.Dst.Reg]
-	if op.Dst.Regs == 2 {
-		high := &r.V[op.Dst.Reg+1]
+func (form *vectorForm) write(r *Registers, out *values, active uint64) {
+	if form.Uniform {
+		r.SetLane(&form.Dst, 0, out[0])
+		return
+	}
+	dst := &r.V[form.Dst.Reg]
+	if form.Dst.Regs == 2 {
+		high := &r.V[form.Dst.Reg+1]
 		for i := range EachLane(active) {
 			dst[i], high[i] = uint32(out[i]), uint32(out[i]>>32)
 		}
 		return
 	}
-	field := op.Dst.Select.Field()
-	if op.Dst.Select == isa.Whole && op.Dst.Type.Bits == 16 {
+	field := form.Dst.Select.Field()
+	if form.Dst.Select == isa.Whole && form.Dst.Type.Bits == 16 {
 		field.Bits = 16 // and the high half is cleared
 	}
 	mask, keep := uint32(field.Put(^uint32(0))), uint32(0)
 	switch {
-	case op.Unused == isa.UnusedPreserve && op.Dst.Select != isa.Whole:
+	case form.Unused == isa.UnusedPreserve && form.Dst.Select != isa.Whole:
 		keep = ^mask
-	case op.Unused == isa.UnusedSext && op.Dst.Select != isa.Whole:
+	case form.Unused == isa.UnusedSext && form.Dst.Select != isa.Whole:
 		for i := range out {
 			out[i] = uint64(extend(out[i], signed(uint16(field.Bits))))
 		}
@@ -299,36 +296,35 @@ func (op *vectorOp) write(r *Registers, out *values, active uint64) {
 	}
 }
 
+// evaluatorFor returns nil unless the operation is defined for its class of source.
 func evaluatorFor(in *isa.Inst, v *Vector) evaluator {
 	if len(v.Src) == 0 || v.Dst.Regs > 2 {
 		return nil
 	}
-	source := v.Src[0].Type
-	if holds, ok := RelationOf(v.Stem); ok {
-		switch source.Class {
-		case isa.Float:
-			return comparison[float64](holds)
-		case isa.Signed:
-			return comparison[int64](holds)
-		}
-		return comparison[uint64](holds)
-	}
-	if strings.HasPrefix(in.Name, "v_dot2") && v.Dst.Type.Class == isa.Float {
-		return halfDotProduct(in)
-	}
-	if e := conversions()[in.Name]; e != nil {
+	if e := eightBitEvaluator(v.Op, in.Target().Has(target.OCPFloats)); e != nil {
 		return e
 	}
-	if e := conversions()[v.Stem]; e != nil {
-		return e
+	switch class := v.Src[0].Type.Class; {
+	case v.Op == op.Compare && class == isa.Float:
+		return comparison[float64](v.Holds)
+	case v.Op == op.Compare && class == isa.Signed:
+		return comparison[int64](v.Holds)
+	case v.Op == op.Compare:
+		return comparison[uint64](v.Holds)
+	case v.Op == op.Dot2Half:
+		return halfDotProduct(v.Terms)
+	case v.Op == op.BitOp3:
+		return ints(func(a, b, c int64) int64 { return applyTable(v.Table, a, b, c) })
+	case v.Terms != nil:
+		return integerDotProduct(v.Terms)
+	case conversions()[v.Op] != nil:
+		return conversions()[v.Op]
+	case class == isa.Float:
+		return floatOps()[v.Op]
+	case class == isa.Brain:
+		return nil
 	}
-	if source.Class == isa.Float {
-		return floatOps()[v.Stem]
-	}
-	if e := integerOps()[in.Name]; e != nil {
-		return e
-	}
-	return integerOps()[v.Stem]
+	return integerOps()[v.Op]
 }
 
 func comparison[T number](holds Relation) evaluator {

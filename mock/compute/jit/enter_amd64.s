@@ -1,15 +1,16 @@
 #include "textflag.h"
 
-// func enter(code uintptr, f *Frame) int
+// func enter(code uintptr, f *Frame) (index int, last *turn)
 //
-// Translated code never pushes, so this function's return address is always on top of the
-// stack. That lets the runtime turn a fault in it into a panic, as if raised here.
-TEXT ·enter(SB), NOSPLIT, $8-24
+// Whenever translated code touches the program's memory, this function's return address is on top
+// of the stack. That lets the runtime turn a fault in it into a panic, as if raised here.
+TEXT ·enter(SB), NOSPLIT, $8-32
 	MOVQ code+0(FP), AX
 	MOVQ f+8(FP), DI
 	CALL AX
 	VZEROUPPER
-	MOVQ R12, ret+16(FP)
+	MOVQ R12, index+16(FP)
+	MOVQ DI, last+24(FP)
 	RET
 
 // func ResetFloatMode()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/hsasan/hsasan/internal/op"
 	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/compute/jit/x86"
 	"github.com/hsasan/hsasan/mock/isa"
@@ -40,6 +41,17 @@ func (o *operation) holds(condition func(f floats, a, b, c value) value) value {
 	return n[0]
 }
 
+// byWidth makes a lowering of those for halves, singles and doubles. It refuses a width that has none.
+func byWidth(halves, singles, doubles lowering) lowering {
+	return func(o *operation) {
+		if lower := [...]lowering{halves, singles, doubles}[o.source.Bits/32]; lower != nil {
+			lower(o)
+		} else {
+			o.result = number{o.refuse(), o.refuse()}
+		}
+	}
+}
+
 // The immediates of ROUNDPS, with exceptions suppressed.
 const (
 	toNearest = 8 + iota
@@ -48,48 +60,59 @@ const (
 	towardZero
 )
 
-// floatLowerings is keyed by mnemonic or by stem, like the definitions in package alu.
-var floatLowerings = sync.OnceValue(func() map[string]lowering {
+// floatLowerings follow the definitions in package alu.
+var floatLowerings = sync.OnceValue(func() map[op.Code]lowering {
 	fused, unfused := computes(floats.fused), computes(floats.unfused)
 	reciprocal := computes(func(f floats, a, _, _ value) value { return f.op(x86.DIVPS, f.constant(1), a) })
 	rounds := func(mode int) lowering {
 		return computes(func(f floats, a, _, _ value) value { return f.round(a, mode) })
 	}
-	return map[string]lowering{
-		"add":    computes(func(f floats, a, b, _ value) value { return f.op(x86.ADDPS, a, b) }),
-		"sub":    computes(func(f floats, a, b, _ value) value { return f.op(x86.SUBPS, a, b) }),
-		"subrev": computes(func(f floats, a, b, _ value) value { return f.op(x86.SUBPS, b, a) }),
-		"mul":    computes(func(f floats, a, b, _ value) value { return f.op(x86.MULPS, a, b) }),
+	return map[op.Code]lowering{
+		op.Add:    computes(func(f floats, a, b, _ value) value { return f.op(x86.ADDPS, a, b) }),
+		op.Sub:    computes(func(f floats, a, b, _ value) value { return f.op(x86.SUBPS, a, b) }),
+		op.SubRev: computes(func(f floats, a, b, _ value) value { return f.op(x86.SUBPS, b, a) }),
+		op.Mul:    computes(func(f floats, a, b, _ value) value { return f.product(a, b) }),
 
-		"fma": fused, "fmac": fused, "fmaak": fused, "fmamk": fused, "fma_legacy": fused,
-		"v_mad_f32": unfused, "v_mac_f32": unfused, "v_madak_f32": unfused, "v_madmk_f32": unfused,
-		"fma_mix": gives(func(o *operation) value { return o.floats(32).fused(o.a, o.b, o.c) }),
+		op.Fma:       fused,
+		op.Mad:       byWidth(nil, unfused, nil),
+		op.MulLegacy: computes(func(f floats, a, b, _ value) value { return f.andNot(f.op(x86.MULPS, a, b), f.eitherIsZero(a, b)) }),
+		op.FmaLegacy: computes(func(f floats, a, b, c value) value { return f.choose(f.eitherIsZero(a, b), c, f.fused(a, b, c)) }),
+		op.FmaMix:    gives(func(o *operation) value { return o.floats(32).fused(o.a, o.b, o.c) }),
 
-		"min":  computes(func(f floats, a, b, _ value) value { return f.least(a, b) }),
-		"max":  computes(func(f floats, a, b, _ value) value { return f.most(a, b) }),
-		"min3": computes(func(f floats, a, b, c value) value { return f.least(f.least(a, b), c) }),
-		"max3": computes(func(f floats, a, b, c value) value { return f.most(f.most(a, b), c) }),
-		"med3": computes(floats.median),
+		op.Min: ordering(floats.least, nil), op.Max: ordering(floats.most, nil),
+		op.Min3: ordering(floats.least, floats.least), op.Max3: ordering(floats.most, floats.most),
+		op.MinMax: ordering(floats.least, floats.most), op.MaxMin: ordering(floats.most, floats.least),
+		op.Minimum: ordering(floats.minimum, nil), op.Maximum: ordering(floats.maximum, nil),
+		op.Minimum3: ordering(floats.minimum, floats.minimum), op.Maximum3: ordering(floats.maximum, floats.maximum),
+		op.MinimumMaximum: ordering(floats.minimum, floats.maximum), op.MaximumMinimum: ordering(floats.maximum, floats.minimum),
+		op.Med3: computes(floats.median),
 
-		"trunc": rounds(towardZero), "ceil": rounds(upward), "floor": rounds(downward), "rndne": rounds(toNearest),
-		"v_fract_f32": computes(floats.fraction), "v_fract_f64": computes(floats.fraction),
-		"v_ldexp_f32": scaleSingles, "v_ldexp_f64": scaleDoubles,
-		"v_frexp_mant_f32": mantissa, "v_frexp_mant_f64": mantissa,
-		"v_frexp_exp_i32_f32": exponent, "v_frexp_exp_i32_f64": exponent,
+		op.Trunc: rounds(towardZero), op.Ceil: rounds(upward), op.Floor: rounds(downward), op.RoundToEven: rounds(toNearest),
+		op.Fract:     computes(floats.fraction),
+		op.Ldexp:     byWidth(scaleHalves, scaleSingles, scaleDoubles),
+		op.FrexpMant: mantissa,
+		op.FrexpExp:  exponent,
 
-		"rcp": reciprocal, "rcp_iflag": reciprocal,
-		"sqrt":      computes(func(f floats, a, _, _ value) value { return f.op(x86.SQRTPS, 0, a) }),
-		"v_rsq_f64": computes(func(f floats, a, _, _ value) value { return f.reciprocalRoot(a) }),
-		"v_rsq_f32": transcendental(floats.reciprocalRoot),
+		op.Rcp:  reciprocal,
+		op.Sqrt: computes(func(f floats, a, _, _ value) value { return f.op(x86.SQRTPS, 0, a) }),
+		op.Rsq:  byWidth(transcendental(floats.reciprocalRoot), transcendental(floats.reciprocalRoot), computes(func(f floats, a, _, _ value) value { return f.reciprocalRoot(a) })),
 
-		"v_exp_f32": transcendental(floats.exp2), "v_log_f32": transcendental(floats.log2),
-		"v_sin_f32": transcendental(floats.sine), "v_cos_f32": transcendental(floats.cosine),
+		op.Exp: transcendental(floats.exp2), op.Log: transcendental(floats.log2),
+		op.Sin: transcendental(floats.sine), op.Cos: transcendental(floats.cosine),
 
-		"div_scale":       divideScale,
-		"div_fmas":        fused,
-		"v_div_fixup_f32": computes(floats.divideFixup), "v_div_fixup_f64": computes(floats.divideFixup),
+		op.DivScale: divideScale,
+		op.DivFmas:  divideFused,
+		op.DivFixup: divideFixup,
 
-		"cvt": convertFloat,
+		op.Cvt:             convertFloat,
+		op.CvtFloor:        roundsToInteger(false),
+		op.CvtNearest:      roundsToInteger(true),
+		op.CvtToByte:       gives(insertAsByte),
+		op.CvtPkSigned:     packs(func(b *builder, x value) value { return b.singlesToWords(x, true) }),
+		op.CvtPkUnsigned:   packs(func(b *builder, x value) value { return b.singlesToWords(x, false) }),
+		op.CvtPkHalves:     packs(func(b *builder, x value) value { return b.toHalves(x, toNearest) }),
+		op.CvtPkBrains:     packs((*builder).toBrains),
+		op.CvtPkTowardZero: packs(func(b *builder, x value) value { return b.toHalves(x, towardZero) }),
 	}
 })
 
@@ -116,7 +139,24 @@ func (f floats) constant(x float64) value {
 func (f floats) relates(x, y value, holds alu.Relation) value {
 	// The predicates of CMPPS, in the order of the relations' numbers.
 	predicates := [...]int{11, 1, 0, 2, 14, 12, 13, 7, 3, 9, 8, 10, 6, 4, 5, 15}
+	if cx, ok := f.asConstant(x); ok && f.bits < 64 {
+		if cy, ok := f.asConstant(y); ok {
+			return f.constantMask(holds&relation(math.Float32frombits(cx), math.Float32frombits(cy)) != 0)
+		}
+	}
 	return f.compare(f.sized(x86.CMPPS), x, y, predicates[holds])
+}
+
+func relation(x, y float32) alu.Relation {
+	switch {
+	case x < y:
+		return alu.Less
+	case x == y:
+		return alu.Equal
+	case x > y:
+		return alu.Greater
+	}
+	return alu.Unordered
 }
 
 func compareFloats(holds alu.Relation) lowering {
@@ -125,23 +165,14 @@ func compareFloats(holds alu.Relation) lowering {
 	}
 }
 
+// product and fused give one value for either order of the factors.
+func (f floats) product(a, b value) value { return f.op(x86.MULPS, min(a, b), max(a, b)) }
+
 func (f floats) fused(a, b, c value) value {
 	if f.bits == 16 {
-		return f.sumToOdd(f.op(x86.MULPS, a, b), c)
+		return f.fusedHalves(a, b, c)
 	}
-	op := f.sized(x86.FMADD231PS)
-	return f.once(expression{op: op, args: [3]value{c, a, b}}, true, func(dst x86.Vec, args [3]x86.Vec) {
-		f.Vector(op, f.width, dst, args[1], args[2].Direct(), x86.NoImmediate)
-	})
-}
-
-// sumToOdd rounds so that rounding again, to a half, gives what rounding once would.
-func (f floats) sumToOdd(x, y value) value {
-	sum := f.op(x86.ADDPS, x, y)
-	virtual := f.op(x86.SUBPS, sum, x)
-	lost := f.op(x86.ADDPS, f.op(x86.SUBPS, x, f.op(x86.SUBPS, sum, virtual)), f.op(x86.SUBPS, y, virtual))
-	truncated := f.add(sum, f.signs(f.xor(sum, lost)))
-	return f.choose(f.relates(lost, f.constant(0), alu.Less|alu.Greater), f.or(truncated, f.builder.constant(1)), sum)
+	return f.accumulate(f.sized(x86.FMADD231PS), c, min(a, b), max(a, b))
 }
 
 func (f floats) unfused(a, b, c value) value {
@@ -150,7 +181,13 @@ func (f floats) unfused(a, b, c value) value {
 
 // flush turns denormal singles into zeros.
 func (b *builder) flush(x value) value {
-	return b.andNot(x, b.shiftBy(x86.Right, b.isZero(b.and(x, b.constant(0x7f800000))), 1))
+	const exponent, flushedMark = 0x7f800000, 1 << 21
+	if c, ok := b.asConstant(x); ok && (c&exponent != 0 || c == 0) || b.known[expression{args: arguments{x}, immediate: flushedMark}] != 0 {
+		return x
+	}
+	flushed := b.andNot(x, b.shiftBy(x86.Right, b.isZero(b.and(x, b.constant(exponent))), 1))
+	b.known[expression{args: arguments{flushed}, immediate: flushedMark}] = flushed
+	return flushed
 }
 
 func (b *builder) flushInMode(x value) value {
@@ -160,12 +197,35 @@ func (b *builder) flushInMode(x value) value {
 	return x
 }
 
+func (f floats) eitherIsZero(x, y value) value {
+	return f.or(f.relates(x, f.constant(0), alu.Equal), f.relates(y, f.constant(0), alu.Equal))
+}
+
+// ordering picks from the first two sources, and then, if there is a second step, from that and the third.
+func ordering(first, second func(f floats, x, y value) value) lowering {
+	return computes(func(f floats, a, b, c value) value {
+		if second == nil {
+			return first(f, a, b)
+		}
+		return second(f, first(f, a, b), c)
+	})
+}
+
+func (f floats) minimum(x, y value) value { return f.or(f.least(x, y), f.relates(x, y, alu.Unordered)) }
+func (f floats) maximum(x, y value) value { return f.or(f.most(x, y), f.relates(x, y, alu.Unordered)) }
+
 // least ignores a NaN, and takes -0 before +0. MINPS gives its second operand in both cases.
 func (f floats) least(x, y value) value {
+	if x == y { // compilers make a NaN quiet so
+		return x
+	}
 	return f.choose(f.isNaN(y), x, f.choose(f.relates(x, y, alu.Equal), f.or(x, y), f.op(x86.MINPS, x, y)))
 }
 
 func (f floats) most(x, y value) value {
+	if x == y {
+		return x
+	}
 	return f.choose(f.isNaN(y), x, f.choose(f.relates(x, y, alu.Equal), f.and(x, y), f.op(x86.MAXPS, x, y)))
 }
 
@@ -175,10 +235,7 @@ func (f floats) median(a, b, c value) value {
 }
 
 func (f floats) fraction(a, _, _ value) value {
-	belowOne := 1 - 0x1p-24
-	if f.bits == 64 {
-		belowOne = 1 - 0x1p-53
-	}
+	belowOne := [...]float64{1 - 0x1p-11, 1 - 0x1p-24, 1 - 0x1p-53}[f.bits/32]
 	return f.op(x86.MINPS, f.constant(belowOne), f.op(x86.SUBPS, a, f.round(a, downward)))
 }
 
@@ -195,8 +252,19 @@ func (b *builder) multiplyDoubles(x, y number) number {
 	return number{b.op(x86.MULPS.Double(), x[0], y[0]), b.op(x86.MULPS.Double(), x[1], y[1])}
 }
 
+// scaleHalves is exact, as singles have the range.
+func scaleHalves(o *operation) {
+	const enough = 60
+	n := o.op(x86.PMAXSD, o.op(x86.PMINSD, o.b, o.constant(enough)), o.constant(1<<32-enough))
+	o.result[0] = o.op(x86.MULPS, o.a, o.shiftBy(x86.Left, o.add(n, o.constant(127)), 23))
+}
+
 func scaleSingles(o *operation) {
 	const enough = 508
+	if o.width == 64 { // any exponent is a large enough single, and the instruction rounds once
+		o.result[0] = o.op(x86.SCALEFPS, o.a, o.unary(x86.CVTDQ2PS, o.b))
+		return
+	}
 	n := o.op(x86.PMAXSD, o.op(x86.PMINSD, o.b, o.constant(enough)), o.constant(1<<32-enough))
 	o.result[0] = o.fromDoubles(x86.CVTPD2PS, o.multiplyDoubles(o.toDoubles(x86.CVTPS2PD, o.a), o.powersOfTwo(n)))
 }
@@ -217,16 +285,6 @@ func exponent(o *operation) {
 	}
 	biased := o.field(top, field, false)
 	o.result[0] = o.andNot(o.sub(biased, o.constant(bias)), o.isZero(biased))
-}
-
-func divideScale(o *operation) {
-	o.flags = o.constant(0)
-	o.result = o.apply(func(f floats, a, _, n value) value { return f.or(a, f.relates(n, f.constant(0), alu.Equal)) })
-}
-
-func (f floats) divideFixup(quotient, d, n value) value {
-	magnitude := f.choose(f.isNaN(quotient), f.constant(math.Inf(1)), f.abs(quotient))
-	return f.or(f.andNot(magnitude, f.relates(n, f.constant(0), alu.Equal)), f.and(f.xor(n, d), f.signBit()))
 }
 
 // isInClass works on the top dword of the magnitude, with any lower bits gathered into its last.

@@ -1,5 +1,3 @@
-// Package jit translates GPU functions to x86-64 vector code. It covers the common
-// instructions in their common cases, and hands everything else back to its caller.
 package jit
 
 import (
@@ -11,9 +9,18 @@ import (
 
 // Frame is the state of one wave that translated code works on.
 type Frame struct {
-	// The vectors come first, where the allocator aligns them.
-	shuffled alu.Lanes // a copy of the register that a cross-lane instruction reads
-	zeros    alu.Lanes
+	turn turn // first, as a Team has one there too
+
+	// The vectors come next, where the allocator aligns them.
+	IDs          [3]alu.Lanes // what the first vector registers start as
+	firstScalars [StartScalars]uint32
+	lastScalars  [lastScalars]uint32
+
+	shuffled alu.Lanes // a copy of the register that a cross-lane instruction reads, or a buffer's offsets
+	permuted alu.Lanes // see permute.go
+	zeros    [mostRegisters]alu.Lanes
+	marks    [mostRegisters]alu.Lanes // what a quiet load finds
+	factors  [factorRows]alu.Lanes    // those of a matrix instruction, unpacked
 	spills   [maxSpills][16]uint32
 
 	alu.Registers
@@ -22,17 +29,39 @@ type Frame struct {
 	Budget int64
 	// Polls counts the accesses that looked like waiting for someone else.
 	Polls int64
+	// Arrived is set from a wave's arrival at the barrier until that opens.
+	Arrived bool
 
 	LDS     Segment
 	Scratch Segment // dword n of each lane lies in row n, which is one alu.Lanes
 	Spans   uintptr // the *Spans of the worker that runs the wave
+	Quiet   Reach   // the marks of LDS and scratch, which are laid out as those are and no larger; and the quiet spans
+	own     Reach   // for a quiet instruction to put back
+
+	lanes uint64 // those that take part in an access
+	exit  Exit
+
+	unsampled int32 // see shape.go
+}
+
+// NewFrame returns a frame for the wave of some number in its workgroup. Each starts at another
+// place in a page, since the same registers of all would otherwise compete for a few lines of cache.
+func NewFrame(number int) *Frame {
+	const page, step = 4096, 640
+	memory := make([]uint64, (unsafe.Sizeof(Frame{})+page)/8)
+	return (*Frame)(unsafe.Pointer(&memory[number*step%page/8]))
 }
 
 // Segment is memory that is addressed by offset. Its owner keeps it alive.
 type Segment struct {
 	Host uintptr
 	Size uint64 // for scratch, of one lane's part
+	// HasMargins says that Margin bytes on either side may be read and written back.
+	HasMargins bool
 }
+
+// Margin is as far as the inactive lanes of an access to adjacent dwords reach.
+const Margin = lanesBytes
 
 // PollCost is what a polling access takes from Frame.Budget, so that waiting waves yield soon.
 const PollCost = 256
@@ -57,25 +86,32 @@ const frame = x86.DI
 
 // Where things are in a Frame.
 const (
-	shuffledOffset = int(unsafe.Offsetof(Frame{}.shuffled))
-	zerosOffset    = int(unsafe.Offsetof(Frame{}.zeros))
-	spillsOffset   = int(unsafe.Offsetof(Frame{}.spills))
-	vectorsOffset  = int(unsafe.Offsetof(Frame{}.V))
-	scalarsOffset  = int(unsafe.Offsetof(Frame{}.S))
-	sccOffset      = int(unsafe.Offsetof(Frame{}.SCC))
-	budgetOffset   = int(unsafe.Offsetof(Frame{}.Budget))
-	pollsOffset    = int(unsafe.Offsetof(Frame{}.Polls))
-	ldsOffset      = int(unsafe.Offsetof(Frame{}.LDS))
-	scratchOffset  = int(unsafe.Offsetof(Frame{}.Scratch))
-	spansOffset    = int(unsafe.Offsetof(Frame{}.Spans))
+	shuffledOffset  = int(unsafe.Offsetof(Frame{}.shuffled))
+	permutedOffset  = int(unsafe.Offsetof(Frame{}.permuted))
+	zerosOffset     = int(unsafe.Offsetof(Frame{}.zeros))
+	factorsOffset   = int(unsafe.Offsetof(Frame{}.factors))
+	spillsOffset    = int(unsafe.Offsetof(Frame{}.spills))
+	vectorsOffset   = int(unsafe.Offsetof(Frame{}.V))
+	scalarsOffset   = int(unsafe.Offsetof(Frame{}.S))
+	sccOffset       = int(unsafe.Offsetof(Frame{}.SCC))
+	budgetOffset    = int(unsafe.Offsetof(Frame{}.Budget))
+	arrivedOffset   = int(unsafe.Offsetof(Frame{}.Arrived))
+	pollsOffset     = int(unsafe.Offsetof(Frame{}.Polls))
+	ldsOffset       = int(unsafe.Offsetof(Frame{}.LDS))
+	scratchOffset   = int(unsafe.Offsetof(Frame{}.Scratch))
+	lanesOffset     = int(unsafe.Offsetof(Frame{}.lanes))
+	unsampledOffset = int(unsafe.Offsetof(Frame{}.unsampled))
+	exitOffset      = int(unsafe.Offsetof(Frame{}.exit))
+	spansOffset     = int(unsafe.Offsetof(Frame{}.Spans))
 
-	segmentHost = int(unsafe.Offsetof(Segment{}.Host))
-	segmentSize = int(unsafe.Offsetof(Segment{}.Size))
-	spanStart   = int(unsafe.Offsetof(Span{}.Start))
-	spanEnd     = int(unsafe.Offsetof(Span{}.End))
-	spanToHost  = int(unsafe.Offsetof(Span{}.ToHost))
-	spanBytes   = int(unsafe.Sizeof(Span{}))
-	lanesBytes  = int(unsafe.Sizeof(alu.Lanes{}))
+	segmentHost       = int(unsafe.Offsetof(Segment{}.Host))
+	segmentSize       = int(unsafe.Offsetof(Segment{}.Size))
+	segmentHasMargins = int(unsafe.Offsetof(Segment{}.HasMargins))
+	spanStart         = int(unsafe.Offsetof(Span{}.Start))
+	spanEnd           = int(unsafe.Offsetof(Span{}.End))
+	spanToHost        = int(unsafe.Offsetof(Span{}.ToHost))
+	spanBytes         = int(unsafe.Sizeof(Span{}))
+	lanesBytes        = int(unsafe.Sizeof(alu.Lanes{}))
 )
 
 func scalarAt(reg uint16) x86.Operand { return frame.At(scalarsOffset + 4*int(reg)) }

@@ -1,6 +1,8 @@
 package jit
 
 import (
+	"github.com/hsasan/hsasan/internal/op"
+	"github.com/hsasan/hsasan/internal/target"
 	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/compute/jit/x86"
 	"github.com/hsasan/hsasan/mock/isa"
@@ -18,6 +20,7 @@ type operation struct {
 	a, b, c value // the first vector of each source
 	source  isa.Type
 	enabled value // under DPP, the lanes that may be written
+	unusual value // the lanes whose operands the lowering does not cover, unless that has been checked
 
 	result number
 	flags  value
@@ -28,55 +31,69 @@ type lowering func(o *operation)
 
 // lower adds an instruction to the run. If it cannot, it leaves the run as it was.
 func (r *run) lower(in *isa.Inst) bool {
-	if isShuffle(in) {
-		r.shuffle(in)
-		return true
+	if r.refused = false; isShuffle(in) {
+		return r.shuffle(in)
 	}
-	r.refused = false
-	var operations []*operation
-	for _, form := range alu.Regularize(in) {
-		lower := loweringFor(in, &form)
+	if in.Op == op.Swap {
+		return r.swap(in)
+	}
+	forms := alu.Forms(in)
+	for i := range forms {
+		lower := r.loweringFor(in, &forms[i])
 		if lower == nil {
 			return false
 		}
-		o := r.operation(in, &form)
+		o := r.operation(i, in, &forms[i])
+		o.guard(in)
 		lower(o)
 		o.finish()
-		operations = append(operations, o)
 	}
 	if r.refused {
 		return false
 	}
-	for _, o := range operations {
-		o.commit()
+	for i := range forms {
+		r.operations[i].commit()
 	}
 	return true
 }
 
-func loweringFor(in *isa.Inst, form *alu.Vector) lowering {
+func (r *run) swap(in *isa.Inst) bool {
+	dst, src := in.Operands[isa.Dst], in.Operands[isa.Src0]
+	if dst.Type.Bits != 32 || src.Kind != isa.Vector || in.IsDPP || in.IsSDWA {
+		return false
+	}
+	first, second := r.vector(dst.Reg), r.vector(src.Reg)
+	r.setVector(dst.Reg, second)
+	r.setVector(src.Reg, first)
+	return true
+}
+
+func (r *run) loweringFor(in *isa.Inst, form *alu.Vector) lowering {
 	flags := form.Flags
-	if len(form.Src) == 0 || form.SetsExec || form.OMod != 0 || form.Dst.Kind == isa.Scalar || form.Dst.Regs > 2 ||
-		flags.Kind != isa.Absent && (flags.Reg%2 != 0 || flags.Reg > isa.VCC) ||
-		in.IsDPP && (flags.Kind != isa.Absent || form.Src[0].Regs > 1 || guardFor(in) != nil) {
+	if len(form.Src) == 0 || form.Dst.Kind == isa.Scalar && !form.Uniform || form.Dst.Regs > 2 ||
+		flags.Kind != isa.Absent && (flags.Reg%r.maskRegs() != 0 || flags.Reg > isa.VCC+1) ||
+		in.IsDPP && (flags.Kind != isa.Absent || form.SetsExec || form.Src[0].Regs > 1 || form.Src[0].Kind != isa.Vector || guardFor(in) != nil) {
 		return nil
 	}
-	table, isFloat := integerLowerings(), form.Src[0].Type.Class == isa.Float
+	table, isFloat := integerLowerings(), form.Src[0].Type.IsFloat()
 	if isFloat {
 		table = floatLowerings()
 	}
-	switch holds, isComparison := alu.RelationOf(form.Stem); {
-	case isComparison && isFloat:
-		return compareFloats(holds)
-	case isComparison:
-		return compareIntegers(holds)
-	case table[in.Name] != nil:
-		return table[in.Name]
+	switch {
+	case form.Op == op.CvtFromFP8, form.Op == op.CvtFromBF8:
+		return widenEightBits(form.Op, in.Target().Has(target.OCPFloats))
+	case form.Op == op.Compare && isFloat:
+		return compareFloats(form.Holds)
+	case form.Op == op.Compare:
+		return compareIntegers(form.Holds)
 	}
-	return table[form.Stem]
+	return table[form.Op]
 }
 
-func (r *run) operation(in *isa.Inst, form *alu.Vector) *operation {
-	o := &operation{run: r, form: form, source: form.Src[0].Type}
+// operation starts on an instruction's nth form.
+func (r *run) operation(n int, in *isa.Inst, form *alu.Vector) *operation {
+	o := &r.operations[n]
+	*o = operation{run: r, form: form, source: form.Src[0].Type}
 	for i, s := range form.Src {
 		if form.MaskSource && i == 2 {
 			o.src[i][0] = r.mask(s)
@@ -87,7 +104,7 @@ func (r *run) operation(in *isa.Inst, form *alu.Vector) *operation {
 			raw[1] = r.dword(s, 1)
 		}
 		if i == 0 && in.IsDPP {
-			raw[0], o.enabled = r.permuted(in.DPP)
+			raw[0], o.enabled = r.permuted(in)
 		}
 		o.src[i] = r.interpret(s, raw)
 	}
@@ -97,6 +114,9 @@ func (r *run) operation(in *isa.Inst, form *alu.Vector) *operation {
 
 // interpret turns a source's raw bits into a number, applying its modifiers.
 func (r *run) interpret(s isa.Operand, n number) number {
+	if s.Type == (isa.Type{Class: isa.Float, Bits: 64}) && s.Select == isa.Whole {
+		return r.interpretDoubles(s, n)
+	}
 	top, bits := &n[(s.Type.Bits-1)/32], uint8(min(s.Type.Bits, 32))
 	if s.Select != isa.Whole {
 		n[0] = r.field(n[0], s.Select.Field(), s.Sext)
@@ -112,18 +132,35 @@ func (r *run) interpret(s isa.Operand, n number) number {
 		return r.splitDoubles(n)
 	case isa.Type{Class: isa.Float, Bits: 32}:
 		return number{r.flushInMode(n[0])}
-	case isa.Type{Class: isa.Float, Bits: 16}:
-		return number{r.fromHalves(n[0])}
+	case isa.Type{Class: isa.Float, Bits: 16}, isa.Type{Class: isa.Brain, Bits: 16}:
+		return number{r.fromSixteenBits(n[0], s.Type)}
 	}
 	n[0] = r.field(n[0], isa.Field{Bits: bits}, s.Type.Class == isa.Signed)
+	return n
+}
+
+// interpretDoubles applies the modifiers last, so that a double that the run has just made need not be taken apart.
+func (r *run) interpretDoubles(s isa.Operand, raw number) number {
+	n, f := r.splitDoubles(raw), r.floats(64)
+	for i := range n {
+		if s.Abs {
+			n[i] = f.abs(n[i])
+		}
+		if s.Neg {
+			n[i] = f.xor(n[i], f.signBit())
+		}
+	}
 	return n
 }
 
 // finish turns the result into raw bits, applying the output modifiers.
 func (o *operation) finish() {
 	t := o.form.Dst.Type
+	if o.form.OMod != 0 && t.IsFloat() {
+		o.refuse() // it would be rounded twice
+	}
 	switch {
-	case o.form.Clamp && t.Class == isa.Float:
+	case o.form.Clamp && t.IsFloat():
 		f := o.floats(t.Bits)
 		for i := range f.vectors {
 			o.result[i] = f.op(x86.MINPS, f.op(x86.MAXPS, o.result[i], f.constant(0)), f.constant(1))
@@ -137,23 +174,27 @@ func (o *operation) finish() {
 	case isa.Type{Class: isa.Float, Bits: 32}:
 		o.result[0] = o.flushInMode(o.result[0])
 	case isa.Type{Class: isa.Float, Bits: 16}:
-		o.result[0] = o.toHalves(o.result[0])
+		o.result[0] = o.toHalves(o.result[0], toNearest)
+	case isa.Type{Class: isa.Brain, Bits: 16}:
+		o.result[0] = o.toBrains(o.result[0])
 	}
 }
 
 // saturate covers the additions and subtractions that compilers clamp.
 func (o *operation) saturate() {
 	t, result := o.form.Dst.Type, &o.result[0]
-	switch stem := o.form.Stem; {
-	case stem != "add" && stem != "sub":
+	switch operation := o.form.Op; {
+	case operation != op.Add && operation != op.Sub:
 		o.refuse()
 	case t.Bits == 16 && t.Class == isa.Signed:
-		*result = o.op(x86.PMINSD, o.op(x86.PMAXSD, *result, o.constant(0xffff8000)), o.constant(0x7fff))
+		*result = o.toSixteenBits(*result, true)
 	case t.Bits == 16:
 		*result = o.op(x86.PMINSD, o.op(x86.PMAXSD, *result, o.constant(0)), o.constant(0xffff))
+	case t.Class == isa.Signed && operation == op.Add:
+		*result = o.addSaturating(o.a, o.b)
 	case t.Class == isa.Signed:
-		o.refuse()
-	case stem == "add":
+		*result = o.choose(o.signs(o.and(o.xor(o.a, o.b), o.xor(o.a, *result))), o.flipSign(o.signs(*result)), *result)
+	case operation == op.Add:
 		*result = o.or(*result, o.below(*result, o.a))
 	default:
 		*result = o.andNot(*result, o.below(o.a, o.b))
@@ -161,8 +202,14 @@ func (o *operation) saturate() {
 }
 
 func (o *operation) commit() {
+	if o.unusual != 0 {
+		o.guards = append(o.guards, o.unusual)
+	}
 	if o.form.Flags.Kind != isa.Absent {
-		o.setMask(o.form.Flags.Reg, o.flags)
+		o.setMask(laneMask{o.form.Flags.Reg, o.flags, o.form.Op == op.DivScale})
+	}
+	if o.form.SetsExec {
+		o.setMask(laneMask{reg: isa.EXEC, value: o.flags})
 	}
 	dst := o.form.Dst
 	if dst.Kind == isa.Absent {

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	kt "github.com/hsasan/hsasan/internal/kerneltest"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/hsasan/hsasan/mock/compute/jit"
@@ -24,7 +26,7 @@ func BenchmarkTranslate(b *testing.B) {
 	typical := []string{"v_mov_b32", "v_add_co_u32", "v_lshlrev_b64", "v_fma_f32", "v_cmp_lt_i32", "s_and_b64", "global_load_dword", "s_waitcnt"}
 	var code []jit.Instruction
 	for len(code) < 1000 {
-		if in := randomInstruction(random, isa.GFX90A, byName[typical[random.IntN(len(typical))]]); in != nil {
+		if in := randomInstruction(random, kt.Machine{Arch: isa.GFX90A}, byName[typical[random.IntN(len(typical))]]); in != nil {
 			code = append(code, jit.Instruction{Inst: in, Next: len(code) + 1, Target: -1})
 		}
 	}

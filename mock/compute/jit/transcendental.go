@@ -9,12 +9,25 @@ import (
 
 // These follow the definitions in package alu step by step.
 
-// transcendental applies a formula to singles at double precision.
+// transcendental applies a formula to singles or halves at double precision.
 func transcendental(formula func(f floats, x value) value) lowering {
-	return gives(func(o *operation) value {
+	lower := gives(func(o *operation) value {
 		n := o.toDoubles(x86.CVTPS2PD, o.a)
-		return o.fromDoubles(x86.CVTPD2PS, number{formula(o.floats(64), n[0]), formula(o.floats(64), n[1])})
+		for i := range n {
+			if n[i] = formula(o.floats(64), n[i]); o.source.Bits == 16 {
+				n[i] = o.floats(64).toOddSingle(n[i])
+			}
+		}
+		return o.fromDoubles(x86.CVTPD2PS, n)
 	})
+	return byWidth(lower, lower, nil)
+}
+
+// toOddSingle cuts a double to the digits of a single, in a way that does not change which half is nearest.
+func (f floats) toOddSingle(x value) value {
+	const dropped = 29
+	lost := f.table(func(i uint32) uint32 { return (1 - i%2) * (1<<dropped - 1) })
+	return f.andNot(f.or(x, f.add(f.and(x, lost), lost)), lost)
 }
 
 func (f floats) polynomial(x value, coefficients []float64) value {

@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/compute/jit/x86"
 	"github.com/hsasan/hsasan/mock/isa"
 )
@@ -14,10 +15,12 @@ const (
 )
 
 // checkBounds stops the code unless every active lane is within the limit, and aligned.
-func (t *translator) checkBounds(alignment int) {
-	t.forActiveLanes(func(b *builder, active func(int) value) {
+func (t *translator) checkBounds(alignment int) { t.jumpIfOutside(alignment, t.exit()) }
+
+func (t *translator) jumpIfOutside(alignment int, to x86.Label) {
+	t.forLanes(accessLanes(), func(b *builder, active func(int) value) {
 		added, highest, all := b.broadcastRegister(bias), value(0), b.constant(0)
-		for offset := 0; offset < lanesBytes; offset += int(b.width) {
+		for offset := 0; offset < b.waveBytes(); offset += int(b.width) {
 			biased := b.and(b.add(b.load(offsets.At(offset)), added), active(offset))
 			if all = b.or(all, biased); highest == 0 {
 				highest = biased
@@ -29,16 +32,48 @@ func (t *translator) checkBounds(alignment int) {
 		if alignment > 1 {
 			faults = b.or(faults, b.and(all, b.constant(uint32(alignment-1))))
 		}
-		b.jumpIfAny(faults, t.exit)
+		b.jumpIfAny(faults, to)
 	})
+}
+
+// checkLDSBounds is checkBounds, but lets lanes that are in alu.DroppedLDS load zeros and store nothing.
+func (t *translator) checkLDSBounds(r routine) {
+	const dropped = x86.R15
+	done := t.NewLabel()
+	t.jumpIfOutside(1, t.outOfLine(func() {
+		t.Set(dropped, 0)
+		t.straight(func(b *builder) {
+			added := b.sub(b.broadcastRegister(bias), b.constant(alu.DroppedLDS))
+			for offset := 0; offset < b.waveBytes(); offset += int(b.width) {
+				b.collect(b.below(b.add(b.load(offsets.At(offset)), added), b.constant(alu.DroppedLDSSize)), func() {
+					b.Shift(x86.Left, x86.Quad, x86.AX, offset/4)
+					b.Do(x86.Or, x86.Quad, dropped, x86.AX.Direct())
+				})
+			}
+		})
+		t.Do(x86.And, x86.Quad, dropped, accessLanes())
+		t.Do(x86.Xor.Reversed(), x86.Quad, dropped, accessLanes())
+		if t.checkBounds(1); r.direction == isa.Load {
+			t.Do(x86.Load, x86.Quad, pending, accessLanes())
+			t.Do(x86.Store, x86.Quad, dropped, accessLanes())
+			t.zeroLanes(r)
+			t.Do(x86.Store, x86.Quad, pending, accessLanes())
+		}
+		t.Jump(done)
+	}))
+	t.Bind(done)
 }
 
 // transfer moves the wave a chunk at a time, in order, so that the highest of colliding stores wins.
 func (t *translator) transfer(r routine) {
 	const chunkLanes = x86.R15
 	lanes, memory := int(t.width/4), host.At(0).Indexed(x86.AX, 1)
-	t.checkBounds(1)
-	t.Do(x86.Load, x86.Quad, pending, scalarAt(isa.EXEC))
+	if r.addressing == unsharedHostOffsets {
+		t.checkLDSBounds(r)
+	} else if t.checkBounds(1); r.scattered {
+		t.journalScattered(r)
+	}
+	t.Do(x86.Load, x86.Quad, pending, accessLanes())
 	top, next := t.Here(), t.NewLabel()
 	t.Do(x86.Load, x86.Long, chunkLanes, pending.Direct())
 	t.Immediate(x86.And, x86.Long, chunkLanes.Direct(), 1<<lanes-1)
@@ -53,7 +88,7 @@ func (t *translator) transfer(r routine) {
 	t.Immediate(x86.Add, x86.Quad, data.Direct(), int32(t.width))
 	t.Shift(x86.Right, x86.Quad, pending, lanes)
 	t.JumpIf(x86.NotEqual, top)
-	t.JumpTo(returnTo)
+	t.finish()
 }
 
 // transferFullChunk uses vector instructions if the lanes' addresses are adjacent or equal.
@@ -87,7 +122,13 @@ func (t *translator) transferFullChunk(r routine, memory x86.Operand, next x86.L
 	}
 	t.straight(func(b *builder) {
 		b.jumpIfAny(b.xor(differences(b), b.table(func(i uint32) uint32 { return i * uint32(r.size) })), notAdjacent)
-		b.moveAdjacent(r, data.At(0), memory)
+		if r.direction == isa.Store {
+			b.storeAdjacent(r, data.At(0), memory)
+			return
+		}
+		for i, v := range b.loadAdjacent(r, memory) {
+			b.store(data.At(i*lanesBytes), v)
+		}
 	})
 }
 
@@ -100,6 +141,13 @@ func (t *translator) loadOffset(from x86.Operand) {
 func (b *builder) loadUniform(r routine, registers, memory x86.Operand) {
 	if r.size == 4 {
 		b.store(registers, b.broadcast(memory))
+		return
+	}
+	if r.size == 16 { // in one piece, as in moveQuad
+		quad := b.loadWith(x86.BROADCAST128, memory)
+		for i := range 4 {
+			b.store(registers.Plus(i*lanesBytes), b.opWith(x86.PSHUFD, 0, quad, 0x55*i))
+		}
 		return
 	}
 	// Each part is read once into a general register: eight bytes may be an atomic load.
@@ -133,26 +181,27 @@ func (t *translator) loadPart(r routine, reg x86.Reg, from x86.Operand, left int
 	t.Do(op, size, reg, from)
 }
 
-func (b *builder) moveAdjacent(r routine, registers, memory x86.Operand) {
-	switch {
-	case r.size < 4 && r.direction == isa.Store:
+// loadAdjacent returns a chunk of each register.
+func (b *builder) loadAdjacent(r routine, memory x86.Operand) []value {
+	if r.size >= 4 {
+		return b.deinterleave(b.loadAll(memory, r.size/4, int(b.width)))
+	}
+	widen := [...]x86.VectorOp{1: x86.PMOVZXBD, x86.PMOVZXWD}
+	if r.signed {
+		widen = [...]x86.VectorOp{1: x86.PMOVSXBD, x86.PMOVSXWD}
+	}
+	return []value{b.loadWith(widen[r.size], memory)}
+}
+
+func (b *builder) storeAdjacent(r routine, registers, memory x86.Operand) {
+	if r.size < 4 {
 		b.effect(b.narrow(b.load(registers), uint32(r.size)), func(v x86.Vec) {
 			b.StoreVector(b.width/4*x86.Width(r.size), memory, v)
 		})
-	case r.size < 4:
-		widen := [...]x86.VectorOp{1: x86.PMOVZXBD, x86.PMOVZXWD}
-		if r.signed {
-			widen = [...]x86.VectorOp{1: x86.PMOVSXBD, x86.PMOVSXWD}
-		}
-		b.store(registers, b.loadWith(widen[r.size], memory))
-	case r.direction == isa.Store:
-		for i, v := range b.interleave(b.loadAll(registers, r.size/4, lanesBytes)) {
-			b.store(memory.Plus(i*int(b.width)), v)
-		}
-	default:
-		for i, v := range b.deinterleave(b.loadAll(memory, r.size/4, int(b.width))) {
-			b.store(registers.Plus(i*lanesBytes), v)
-		}
+		return
+	}
+	for i, v := range b.interleave(b.loadAll(registers, r.size/4, lanesBytes)) {
+		b.store(memory.Plus(i*int(b.width)), v)
 	}
 }
 
@@ -168,6 +217,9 @@ func (b *builder) loadAll(from x86.Operand, count, stride int) []value {
 func (b *builder) deinterleave(v []value) []value {
 	switch len(v) {
 	case 2:
+		if b.width == 64 {
+			return b.shuffleTwo(v, func(n, i uint32) uint32 { return 2*i + n })
+		}
 		half := uint32(b.width / 8)
 		inOrder := func(i uint32) uint32 { return i%half/2*4 + i/half*2 + i%2 }
 		members := b.joinDoubles(number(v))
@@ -180,10 +232,21 @@ func (b *builder) deinterleave(v []value) []value {
 	return v
 }
 
+// shuffleTwo makes two vectors on AVX-512. Dword i of the nth is dword from(n, i) of the two that are given.
+func (b *builder) shuffleTwo(v []value, from func(n, i uint32) uint32) (shuffled []value) {
+	for n := range uint32(2) {
+		shuffled = append(shuffled, b.accumulate(x86.PERMT2D, v[0], b.table(func(i uint32) uint32 { return from(n, i) }), v[1]))
+	}
+	return shuffled
+}
+
 // interleave is the reverse of deinterleave.
 func (b *builder) interleave(v []value) []value {
 	switch len(v) {
 	case 2:
+		if b.width == 64 {
+			return b.shuffleTwo(v, func(n, i uint32) uint32 { return 8*n + i/2 + i%2*16 })
+		}
 		half := uint32(b.width / 8)
 		spread := func(i uint32) uint32 { return i/4*2 + i%2 + i/2%2*half }
 		structures := b.splitDoubles(number{b.permute(v[0], spread), b.permute(v[1], spread)})
@@ -212,7 +275,11 @@ func (t *translator) eachLane(mask x86.Reg, body func()) {
 // moveLane moves one lane's data, whose dwords are stride bytes apart in memory.
 func (t *translator) moveLane(r routine, register, memory x86.Operand, stride int) {
 	const part = x86.BX
-	if r.half == isa.Word1 {
+	if r.size == 16 && stride == 4 {
+		t.moveQuad(r, register, memory)
+		return
+	}
+	if r.half == isa.Word1 && !r.clears {
 		register = register.Plus(2)
 	}
 	for done := 0; done < r.size; {
@@ -231,6 +298,22 @@ func (t *translator) moveLane(r routine, register, memory x86.Operand, stride in
 	}
 }
 
+// moveQuad moves sixteen bytes in one piece, as they may be an atomic load or store.
+func (t *translator) moveQuad(r routine, register, memory x86.Operand) {
+	if r.direction == isa.Load {
+		t.LoadVector(16, temporary, memory)
+		for i := range 4 {
+			t.Vector(x86.PEXTRD, 16, temporary, 0, register.Plus(i*lanesBytes), i)
+		}
+		return
+	}
+	t.Vector(x86.MOVD, 16, temporary, 0, register, x86.NoImmediate)
+	for i := 1; i < 4; i++ {
+		t.Vector(x86.PINSRD, 16, temporary, temporary, register.Plus(i*lanesBytes), i)
+	}
+	t.StoreVector(16, memory, temporary)
+}
+
 // loadFromLane loads up to eight bytes, which takes a spare register.
 func (t *translator) loadFromLane(part x86.Reg, register x86.Operand, size int, spare x86.Reg) {
 	t.loadPart(routine{}, part, register, min(size, 4))
@@ -242,9 +325,15 @@ func (t *translator) loadFromLane(part x86.Reg, register x86.Operand, size int, 
 }
 
 func (t *translator) storeToLane(r routine, part x86.Reg, register x86.Operand, size int) {
-	if r.half != isa.Whole {
+	switch {
+	case r.half == isa.Whole:
+	case !r.clears:
 		t.Do(x86.Store, x86.Word, part, register)
 		return
+	case r.half == isa.Word0:
+		t.Do(x86.LoadWord, x86.Long, part, part.Direct())
+	default:
+		t.Shift(x86.Left, x86.Long, part, 16)
 	}
 	t.Do(x86.Store, x86.Long, part, register)
 	if size == 8 {
@@ -264,28 +353,36 @@ func (t *translator) storePart(part x86.Reg, memory x86.Operand, size int) {
 // transferScratch copies whole rows when the lanes use the same offset, as spills and most locals do.
 func (t *translator) transferScratch(r routine) {
 	if r.direction == isa.Update {
-		t.Jump(t.exit)
+		t.Jump(t.exit())
 		return
 	}
-	t.checkBounds(min(r.size, 4))
 	scattered := t.NewLabel()
 	if r.size >= 4 {
-		t.jumpUnlessUniform(offsets.At(0), scattered)
+		if t.Set(x86.AX, 0); !r.uniform {
+			t.jumpUnlessUniform(offsets.At(0), scattered)
+		}
 		t.Do(x86.Add, x86.Long, x86.AX, bias.Direct())
+		t.Do(x86.Compare, x86.Quad, x86.AX, limit.Direct())
+		t.JumpIf(x86.Above, t.exit())
+		t.Set(x86.CX, 3)
+		t.Do(x86.Test, x86.Long, x86.CX, x86.AX.Direct())
+		t.JumpIf(x86.NotEqual, t.exit())
 		t.Shift(x86.Left, x86.Quad, x86.AX, 6)
-		t.straight(func(b *builder) {
+		t.Do(x86.Add, x86.Quad, host, x86.AX.Direct())
+		t.forLanes(accessLanes(), func(b *builder, active func(int) value) {
 			for row := 0; row < r.size/4*lanesBytes; row += lanesBytes {
-				if memory := host.At(row).Indexed(x86.AX, 1); r.direction == isa.Load {
-					b.copyActive(data.At(row), memory)
+				if r.direction == isa.Load {
+					b.copyLanes(data.At(row), host.At(row), active)
 				} else {
-					b.copyActive(memory, data.At(row))
+					b.copyLanes(host.At(row), data.At(row), active)
 				}
 			}
 		})
-		t.JumpTo(returnTo)
+		t.finish()
 	}
 	t.Bind(scattered)
-	t.Do(x86.Load, x86.Quad, pending, scalarAt(isa.EXEC))
+	t.checkBounds(min(r.size, 4))
+	t.Do(x86.Load, x86.Quad, pending, accessLanes())
 	t.eachLane(pending, func() {
 		t.Do(x86.Load, x86.Long, x86.BX, x86.AX.Direct())
 		t.Immediate(x86.And, x86.Long, x86.BX.Direct(), 3)
@@ -295,5 +392,5 @@ func (t *translator) transferScratch(r routine) {
 		t.Do(x86.Add, x86.Quad, x86.AX, x86.BX.Direct())
 		t.moveLane(r, data.At(0).Indexed(x86.CX, 4), host.At(0).Indexed(x86.AX, 1), lanesBytes)
 	})
-	t.JumpTo(returnTo)
+	t.finish()
 }

@@ -58,9 +58,15 @@ KERNEL shared_atomics(Totals *out, u8 *taken) {
   if (ITEM(x) == 0) *out = t;
 }
 
+#if __has_builtin(__builtin_amdgcn_wavefrontsize)
+#define WAVE_SIZE __builtin_amdgcn_wavefrontsize()
+#else
+#define WAVE_SIZE __AMDGCN_WAVEFRONT_SIZE
+#endif
+
 // Each wave waits for the one after it, so all must be resident at once.
 KERNEL relay(u32 *turn, u32 waves) {
-  u32 mine = waves - 1 - ID(x) / 64;
+  u32 mine = waves - 1 - ID(x) / WAVE_SIZE;
   while (LOAD(turn) != mine) {}
   STORE(turn, mine + 1);
 }
@@ -69,7 +75,7 @@ KERNEL relay_in_lds(u32 *out) {
   SHARED u32 turn;
   turn = 0;
   BARRIER();
-  u32 mine = (SIZE(x) - 1 - ITEM(x)) / 64;
+  u32 mine = (SIZE(x) - 1 - ITEM(x)) / WAVE_SIZE;
   while (LOAD(&turn) != mine) {}
   STORE(&turn, mine + 1);
   if (ITEM(x) == 0) *out = mine + 1;
@@ -97,6 +103,7 @@ KERNEL gather(u32 *arrived, u32 waves) {
 KERNEL wait_for(u32 *flag) { while (!LOAD(flag)) {} }
 KERNEL set(u32 *flag) { STORE(flag, 1); }
 
+#if !defined(__GFX11__) && !defined(__GFX12__)
 KERNEL grid_init(u32 groups) { __builtin_amdgcn_ds_gws_init(groups - 1, 0); }
 
 KERNEL grid_sync(u32 *counter, u32 *seen, u32 groups) {
@@ -109,9 +116,23 @@ KERNEL grid_sync(u32 *counter, u32 *seen, u32 groups) {
     if (ITEM(x) == 0) __builtin_amdgcn_ds_gws_barrier(groups - 1, 0);
   }
 }
+#endif
 
 #define DPP(old, value, control, rows, banks, bound) __builtin_amdgcn_update_dpp(old, value, control, rows, banks, bound)
 
+#ifndef __GFX9__
+KERNEL shuffles(i32 (*out)[32]) {
+  i32 lane = __builtin_amdgcn_mbcnt_lo(-1, 0);
+  out[0][lane] = DPP(-1, lane, 0x155, 15, 15, false); // row_share:5
+  out[1][lane] = DPP(-1, lane, 0x169, 15, 15, false); // row_xmask:9
+  out[2][lane] = __builtin_amdgcn_mov_dpp8(lane, 001234567);
+  out[3][lane] = __builtin_amdgcn_permlane16(-1, lane, 0x87654321, 0x0fedcba9, false, false);
+  out[4][lane] = __builtin_amdgcn_permlanex16(-1, lane, 0x76543210, 0xfedcba98, false, false);
+  out[5][lane] = __builtin_amdgcn_ds_bpermute(4 * (lane + 5), lane);
+  out[6][lane] = __builtin_amdgcn_readlane(lane * 3, 21);
+  out[7][lane] = __builtin_popcount(__builtin_amdgcn_ballot_w32(lane % 3 == 0));
+}
+#else
 KERNEL shuffles(i32 (*out)[64]) {
   i32 lane = __builtin_amdgcn_mbcnt_hi(-1, __builtin_amdgcn_mbcnt_lo(-1, 0)), sum = lane;
   sum += DPP(0, sum, 0x111, 15, 15, true);
@@ -130,12 +151,18 @@ KERNEL shuffles(i32 (*out)[64]) {
   out[7][lane] = __builtin_amdgcn_readlane(lane * 3, 41);
   out[8][lane] = __builtin_popcountl(__builtin_amdgcn_uicmp(lane % 3, 0, 32));
 }
+#endif
 
 extern "C" DEVICE __attribute__((noinline)) u32 fibonacci(u32 n) {
   volatile u32 kept = n;
   return n < 2 ? n : fibonacci(n - 1) + fibonacci(kept - 2);
 }
 KERNEL recursion(u32 *out) { out[ID(x)] = fibonacci(ID(x) % 11); }
+
+#if defined(__GFX11__) || defined(__GFX12__)
+#define __builtin_amdgcn_s_memrealtime() __builtin_amdgcn_s_sendmsg_rtnl(131)
+#define __builtin_amdgcn_s_memtime() __builtin_readcyclecounter()
+#endif
 
 KERNEL clocks(u64 *out) {
   u64 began = __builtin_amdgcn_s_memrealtime(), cycles = __builtin_amdgcn_s_memtime();

@@ -6,100 +6,35 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hsasan/hsasan/mock/internal/llvm"
+	"github.com/hsasan/hsasan/internal/llvm"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
-// Each role is given a register number of its own, by which the printed operand is recognised.
-const roleStride = 8
-
-const (
-	probeLiteral = 0x1234
-	probeSDWA    = 0xf9 | 0x0600<<32
-	probeDPP     = 0xfa | 0xff015100<<32
-	probeOldDPP  = 0xfa | 0xff000000<<32
-)
-
-// choices returns the groups of bits to try both set and clear, since an opcode
-// may demand that a field which it does not use be zero, or that a flag be set.
-func choices(arch isa.Arch, encoding isa.Encoding) (always uint64, optional []uint64) {
-	for role, field := range encoding.Layout().Operands {
-		reg := uint32(role+1) * roleStride
-		switch {
-		case field.Bits == 0:
-			continue
-		case field.Bits == 9:
-			reg += 256
-		case field.Naming == isa.ByScalarPair:
-			reg /= 2
-		case field.Naming == isa.ByScalarQuad:
-			reg /= 4
-		}
-		optional = append(optional, field.Put(reg))
-	}
-	const glcOrGDS, noBase, vectorAddress, offsetEnable = 1 << 16, 0x7f << 48, 1 << 13, 1 << 12
-	switch encoding {
-	case isa.SOPP:
-		optional = append(optional, 1)
-	case isa.SOPK, isa.VOP2:
-		always = probeLiteral << 32
-	case isa.SMEM:
-		optional = append(optional, 1<<17)
-	case isa.VOP3:
-		optional = append(optional, 1<<14) // op_sel of the destination
-	case isa.DS, isa.Flat:
-		optional = append(optional, glcOrGDS)
-	case isa.Global, isa.Scratch:
-		always, optional = noBase, append(optional, glcOrGDS)
-		if arch == isa.GFX942 && encoding == isa.Scratch {
-			always |= vectorAddress
-		}
-	case isa.MUBUF:
-		optional = append(optional, offsetEnable, 1<<16)
-	case isa.MIMG:
-		optional = append(optional, 1<<8, 1<<9) // dmask
-	}
-	return always, optional
-}
-
-// candidates returns the words to try for one opcode.
-func candidates(arch isa.Arch, encoding isa.Encoding, number uint32) []uint64 {
-	base := uint64(encoding.Layout().Match) | encoding.Layout().Opcode.Put(number)
-	if actual, _ := isa.EncodingOf(uint32(base)); actual != encoding {
-		return nil
-	}
-	always, optional := choices(arch, encoding)
-	words := []uint64{base | always}
-	for _, bits := range optional {
-		for _, word := range words {
-			words = append(words, word|bits)
-		}
-	}
-	if encoding == isa.VOP1 || encoding == isa.VOP2 || encoding == isa.VOPC {
-		words = append(words, base|probeSDWA, base|probeDPP, base|probeOldDPP)
-	}
-	return words
-}
-
 func probe(arch isa.Arch, encoding isa.Encoding) ([]row, error) {
-	var words []uint64
-	for number := range uint32(1) << encoding.Layout().Opcode.Bits {
-		words = append(words, candidates(arch, encoding, number)...)
+	opcode := arch.Layout(encoding).Opcode
+	var codes [][]byte
+	for number := range uint32(1) << opcode.Bits {
+		for _, c := range candidates(arch, encoding, number) {
+			codes = append(codes, c[:])
+		}
 	}
-	lines, err := llvm.Disassemble(string(arch), words)
+	lines, err := llvm.Disassemble(llvm.Machine{Arch: string(arch), WaveSize: arch.Target().WaveSize}, codes)
 	if err != nil {
 		return nil, err
 	}
-	texts := make([][]string, 1<<encoding.Layout().Opcode.Bits)
+	texts := make([][]string, 1<<opcode.Bits)
 	for i, line := range lines {
-		if number := encoding.Layout().Opcode.Get(words[i]); line.Text != "" {
+		if _, second, isDual := strings.Cut(line.Text, " :: "); isDual {
+			line.Text = second
+		}
+		if number := opcode.In(codes[i]); line.Text != "" {
 			texts[number] = append(texts[number], line.Text)
 		}
 	}
 	var rows []row
 	for number, forms := range texts {
 		if len(forms) > 0 {
-			name, signature := describe(encoding, forms)
+			name, signature := describe(arch, encoding, forms)
 			rows = append(rows, row{encoding, uint32(number), name, signature})
 		}
 	}
@@ -107,29 +42,37 @@ func probe(arch isa.Arch, encoding isa.Encoding) ([]row, error) {
 }
 
 var (
-	opaqueName = regexp.MustCompile(`^(v_s?mfma|v_interp|image_|tbuffer_|s_atc_probe)`)
+	opaqueName = regexp.MustCompile(`^(v_interp|image_|tbuffer_|s_atc_probe|s_(buffer_)?prefetch|ds_bvh|v_mfma_ld_scale)`)
 	comment    = regexp.MustCompile(`/\*.*?\*/`)
-	register   = regexp.MustCompile(`^([sva])\[?(\d+)(?::(\d+))?`)
-	suffix     = regexp.MustCompile(`_(e32|e64|sdwa|dpp)$`)
+	register   = regexp.MustCompile(`^([sva])\[?(\d+)(?::(\d+))?(\.[lh])?`)
+	suffix     = regexp.MustCompile(`_(e32|e64|e64_dpp|sdwa|dpp)$`)
 )
 
 // describe finds an opcode's name and signature from the texts of its valid forms.
-func describe(encoding isa.Encoding, forms []string) (name, signature string) {
+func describe(arch isa.Arch, encoding isa.Encoding, forms []string) (name, signature string) {
 	var best, features []string
 	for _, form := range forms {
 		mnemonic, operands, _ := strings.Cut(comment.ReplaceAllString(form, ""), " ")
 		name = suffix.ReplaceAllString(mnemonic, "")
-		switch ending := strings.TrimPrefix(mnemonic, name); ending {
-		case "_sdwa", "_dpp":
-			features = append(features, "+"+ending[1:])
+		switch ending := strings.TrimPrefix(mnemonic, name); {
+		case ending == "_sdwa":
+			features = append(features, "+sdwa")
 			continue
-		case "_e32", "_e64":
+		case strings.Contains(operands, "row_mask"):
+			features = append(features, "+dpp")
+			continue
+		case ending != "":
 			features = append(features, "+suffix")
 		}
-		if encoding == isa.VOP3 && strings.Contains(operands, "op_sel") {
+		if result := register.FindStringSubmatch(operands); result != nil {
+			if signature, ok := matrixSignature(arch.Target(), name, registerCount(result)); ok {
+				return name, signature
+			}
+		}
+		if encoding == isa.VOP3 && strings.Contains(operands, "_sel:") || strings.Contains(operands, ".l") {
 			features = append(features, "+opsel")
 		}
-		if slots := signatureOf(encoding, name, operands); len(slots) > len(best) {
+		if slots := signatureOf(arch, encoding, name, operands); len(slots) > len(best) {
 			best = slots
 		}
 	}
@@ -145,47 +88,58 @@ func describe(encoding isa.Encoding, forms []string) (name, signature string) {
 }
 
 // signatureOf returns a slot for each printed operand that it recognises.
-func signatureOf(encoding isa.Encoding, name, operands string) []string {
+func signatureOf(arch isa.Arch, encoding isa.Encoding, name, operands string) []string {
 	var slots []string
 	for i, text := range strings.Split(operands, ", ") {
 		text, _, _ = strings.Cut(text, " ")
+		text = strings.TrimSuffix(text, "_lo") // of VCC, in a narrow wave
 		match := register.FindStringSubmatch(text)
 		switch {
 		case match != nil:
-			if s, ok := registerSlot(encoding, name, match); ok {
+			if s, ok := registerSlot(arch, encoding, name, match); ok {
 				slots = append(slots, s)
 			}
 		case text == "vcc" && i < 2:
-			slots = append(slots, "carry:b64@vcc")
+			slots = append(slots, "carry:mask@vcc")
 		case text == "vcc":
-			slots = append(slots, "src2:b64@vcc")
+			slots = append(slots, "src2:mask@vcc")
 		case text == "0x1234" && encoding == isa.SOPK:
 			slots = append(slots, "src0:b32@lit")
 		case text == "0x1234":
 			slots = append(slots, "src2:"+typeOf(encoding, name, isa.Src2, 1)+"@lit")
-		case text != "" && (encoding == isa.SOPP || encoding == isa.SOPK), strings.HasPrefix(text, "gpr_idx"):
+		case text != "" && (encoding == isa.SOPP || encoding == isa.SOPK), strings.HasPrefix(text, "gpr_idx"), strings.HasPrefix(text, "sendmsg"):
 			slots = append(slots, "imm")
 		}
+	}
+	if name == "v_dual_cndmask_b32" {
+		slots = append(slots, "src2:mask@vcc")
 	}
 	return slices.Compact(slots) // one immediate may print with commas
 }
 
-func registerSlot(encoding isa.Encoding, name string, match []string) (string, bool) {
+func registerCount(match []string) int {
 	first, _ := strconv.Atoi(match[2])
 	last, _ := strconv.Atoi(match[3])
-	if first == 0 {
+	return max(last-first+1, 1)
+}
+
+func registerSlot(arch isa.Arch, encoding isa.Encoding, name string, match []string) (string, bool) {
+	first, _ := strconv.Atoi(match[2])
+	if first == 0 || first%roleStride != 0 {
 		return "", false
 	}
-	role, regs, place := isa.Role(first/roleStride-1), max(last-first+1, 1), ""
-	if role >= isa.NumRoles || encoding.Layout().Operands[role].Bits == 0 {
+	role, regs, place := isa.Role(first/roleStride-1), registerCount(match), ""
+	if role >= isa.NumRoles || arch.Layout(encoding).Operands[role].Bits == 0 {
 		return "", false
 	}
 	switch {
+	case match[4] != "":
+		return role.String() + ":" + halfType(typeOf(encoding, name, role, regs)) + "@half", true
 	case match[1] == "a":
 		place = "@a"
 	case match[1] == "s" && role == isa.Dst && encoding.IsVectorALU():
 		place = "@s"
-		if regs == 2 {
+		if strings.HasPrefix(name, "v_cmp") {
 			role = isa.Carry
 		}
 	}

@@ -44,9 +44,16 @@ const (
 const (
 	Store     Op = 0x89
 	StoreByte Op = 0x88
+	SetBit    Op = 0x0fab // BTS
+	ClearBit  Op = 0x0fb3 // BTR
+	// LockedSwapAndAdd is LOCK XADD.
+	LockedSwapAndAdd Op = 0xf00fc1
 	// LockedSwapIfAX is LOCK CMPXCHG.
 	LockedSwapIfAX Op = 0xf00fb1
 )
+
+// Reversed returns the form of one of Add to Xor that changes its Operand, not its register.
+func (op Op) Reversed() Op { return op - 2 }
 
 // Condition is a test of the flags.
 type Condition uint8
@@ -109,7 +116,10 @@ func (a *Assembler) Immediate(op Op, size Size, o Operand, value int32) {
 // Set loads a constant, and leaves the flags alone.
 func (a *Assembler) Set(reg Reg, value uint64) {
 	if value>>32 == 0 {
-		a.Byte(0x40|byte(reg>>3), 0xb8|byte(reg&7))
+		if reg >= R8 {
+			a.Byte(0x41)
+		}
+		a.Byte(0xb8 | byte(reg&7))
 		a.int32(int32(value))
 		return
 	}
@@ -173,3 +183,33 @@ func (a *Assembler) JumpTo(reg Reg) { a.Do(0xff, Long, 4, reg.Direct()) }
 
 // Return returns.
 func (a *Assembler) Return() { a.Byte(0xc3) }
+
+// JumpVia jumps to the address that is in memory.
+func (a *Assembler) JumpVia(o Operand) { a.Do(0xff, Long, 4, o) }
+
+// Call calls the address in a register or in memory.
+func (a *Assembler) Call(o Operand) { a.Do(0xff, Long, 2, o) }
+
+// Push pushes a register.
+func (a *Assembler) Push(reg Reg) { a.Byte(0x40|byte(reg>>3), 0x50|byte(reg&7)) }
+
+// Pop pops a register.
+func (a *Assembler) Pop(reg Reg) { a.Byte(0x40|byte(reg>>3), 0x58|byte(reg&7)) }
+
+// StoreImmediate stores a constant, which a Quad sign-extends.
+func (a *Assembler) StoreImmediate(size Size, o Operand, value int32) {
+	a.Do(0xc7, size, 0, o)
+	a.int32(value)
+}
+
+// StoreImmediateByte stores a constant byte.
+func (a *Assembler) StoreImmediateByte(o Operand, value byte) {
+	a.Do(0xc6, Long, 0, o)
+	a.Byte(value)
+}
+
+// Fence orders earlier stores before later loads, as any locked instruction does. It leaves the stack as it was.
+func (a *Assembler) Fence() { a.Byte(0xf0, 0x83, 0x0c, 0x24, 0) }
+
+// Prefetch brings memory into the cache. It never faults.
+func (a *Assembler) Prefetch(o Operand) { a.Do(0x0f18, Long, 1, o) }
