@@ -1,0 +1,226 @@
+package race
+
+import (
+	"slices"
+
+	"github.com/hsasan/hsasan/internal/gpuevent"
+)
+
+// entry is accesses of one instruction in one turn, at evenly spaced bases: a wave's in a loop, or one of each of some waves.
+type entry struct {
+	footprint // of the first
+	site      *site
+	stride    int64
+	count     uint32
+	highest   uint32 // the pattern's, which may be far away in memory
+	turn      turn
+	wave      uint8 // of the first
+	waveStep  uint8 // 0 or 1
+	synced    bool  // as in a cell
+	rewritten bool  // isRewritten held when the log was thinned
+}
+
+func (e *entry) nth(n uint32) footprint {
+	return footprint{Pattern: e.Pattern, Base: e.Base + uint64(e.stride)*uint64(n), Active: e.Active}
+}
+
+func (e *entry) waveOf(n uint32) int { return int(e.wave) + int(e.waveStep)*int(n) }
+
+func (e *entry) waves() waveSet { return only(e.waveOf(e.count-1))<<1 - only(int(e.wave)) }
+
+// extend makes an access the entry's next, if it can be.
+func (e *entry) extend(f footprint, wave int) bool {
+	distance := int64(f.Base - e.Base)
+	switch {
+	case e.Pattern != f.Pattern || e.Active != f.Active:
+		return false
+	case distance == 0 && wave == int(e.wave):
+	case e.count == 1:
+		e.stride, e.waveStep, e.count = distance, uint8(wave)-e.wave, 2
+	case distance == e.stride*int64(e.count) && wave == e.waveOf(e.count) && e.count < longestEntry:
+		e.count++
+	default:
+		return false
+	}
+	return true
+}
+
+func (e *entry) hull() interval {
+	first := hullOf(e.footprint, e.site.extent)
+	if e.count == 1 {
+		return first
+	}
+	return first.union(hullOf(e.nth(e.count-1), e.site.extent))
+}
+
+// roughHull may hold more than hull does.
+func (e *entry) roughHull() interval {
+	last := e.Base + uint64(e.stride)*uint64(e.count-1)
+	return interval{min(e.Base, last), max(e.Base, last) + uint64(e.highest) + uint64(e.site.extent)}
+}
+
+// sweeps reports whether a load goes through an array, or is wider than an atomic one can be.
+func (e *entry) sweeps() bool {
+	return e.site.size > 8 || len(e.site.access.Parts) > 1 || e.waveStep == 0 && e.count >= 4 && e.stride == int64(e.site.size)
+}
+
+// accessLog holds plain loads and stores, each entry where its first access was made.
+type accessLog struct {
+	entries []entry
+	weight  int // the memory that it has taken since it was last thinned, in entries
+
+	thinned int // how many entries have been through that
+	seen    map[uint64]*coverage
+
+	sketches sketches // for the entries that have not
+}
+
+const (
+	longestEntry = 1 << 30
+	// patternWeight is about the size of a pattern, in entries.
+	patternWeight = 5
+	// thinningWeight is how far a log grows before it is thinned.
+	thinningWeight = 1 << 18
+)
+
+func (l *accessLog) reset() {
+	if l.sketches.used > 0 {
+		l.sketches.recycle()
+	}
+	l.entries, l.weight, l.thinned, l.seen = l.entries[:0], 0, 0, nil
+}
+
+// repeats is add for a load that goes on with its wave's loop, and reports whether it is one.
+func (l *accessLog) repeats(s *site, r *gpuevent.Record, now turn, synced bool) bool {
+	last := s.lastEntries[r.Wave%maxWaves]
+	if int(last) >= len(l.entries) {
+		return false
+	}
+	e := &l.entries[last]
+	if r.Base != e.Base+uint64(e.stride)*uint64(e.count) || e.Pattern != r.Pattern || e.Active != r.Active || e.site != s ||
+		e.wave != r.Wave || e.waveStep != 0 || e.turn != now || e.synced != synced || e.stride == 0 || e.count == longestEntry {
+		return false
+	}
+	e.count++
+	return true
+}
+
+// add lengthens the site's last entry for the wave, or for the wave before, if it can.
+func (l *accessLog) add(s *site, f footprint, now turn, wave int, synced bool) {
+	for before := wave; before >= max(wave-1, 0); before-- {
+		last := s.lastEntries[before%maxWaves]
+		if int(last) >= len(l.entries) {
+			continue
+		}
+		if e := &l.entries[last]; e.turn == now && e.site == s && e.synced == synced && e.waveOf(e.count-1) == before {
+			if e.extend(f, wave) {
+				s.lastEntries[wave%maxWaves] = last
+				return
+			}
+			break
+		}
+	}
+	s.lastEntries[wave%maxWaves] = uint32(len(l.entries))
+	l.append(s, f, now, wave, synced)
+}
+
+func (l *accessLog) addStep(s *site, r *gpuevent.Record, step *gpuevent.Step, now turn) *entry {
+	e := l.append(s, r.Placement, now, int(r.Wave), false)
+	if step.Stride != 0 || step.WaveStep != 0 {
+		e.stride, e.count, e.waveStep = int64(step.Stride), step.Count, step.WaveStep
+	}
+	return e
+}
+
+func (l *accessLog) append(s *site, f footprint, now turn, wave int, synced bool) *entry {
+	l.entries = slices.Grow(l.entries, 1)[:len(l.entries)+1]
+	e := &l.entries[len(l.entries)-1] // in place, since copying a structure that was just built stalls the processor
+	e.Pattern, e.Base, e.Active, e.site, e.stride = f.Pattern, f.Base, f.Active, s, 0
+	e.highest = f.Highest
+	e.count, e.turn, e.wave, e.waveStep, e.synced, e.rewritten = 1, now, uint8(wave), 0, synced, false
+	l.weight++
+	return e
+}
+
+// startOf returns the index from which the entries are all of one turn.
+func (l *accessLog) startOf(t turn) int {
+	i := len(l.entries)
+	for i > 0 && l.entries[i-1].turn == t {
+		i--
+	}
+	return i
+}
+
+// isRewritten reports whether a load from global memory is the first half of an update in place: its workgroup
+// soon stores to the very same bytes, by the same waves or after a barrier.
+func (l *accessLog) isRewritten(index, epochBits int) bool {
+	const soon = 16
+	load := &l.entries[index]
+	for i := index + 1; i < min(index+soon, len(l.entries)) && !load.rewritten; i++ {
+		store := &l.entries[i]
+		if store.Base == load.Base && store.site.role == stores && store.turn>>epochBits == load.turn>>epochBits &&
+			(store.turn != load.turn || store.wave == load.wave && store.waveStep == load.waveStep) &&
+			store.count == load.count && store.stride == load.stride && store.Active == load.Active &&
+			store.site.size >= load.site.extent && store.Offsets == load.Offsets {
+			return true
+		}
+	}
+	return load.rewritten
+}
+
+// coverage has a bit for each dword of a page.
+type coverage struct{ once, twice [pageSize / 4 / 64]uint64 }
+
+// thin keeps the log in proportion to the memory that is read, however often that is. It drops the
+// stores, and the loads of nothing but what two others have read: one of those is seldom the writer's own.
+func (l *accessLog) thin(epochBits int) {
+	// Marking a long entry takes much time and saves little, so they stay as long as there is room.
+	const long, room = 64, 1 << 20
+	if l.seen == nil {
+		l.seen = map[uint64]*coverage{}
+	}
+	for i := l.thinned; i < len(l.entries); i++ {
+		l.entries[i].rewritten = l.entries[i].site.role == reads && l.isRewritten(i, epochBits)
+	}
+	kept := slices.DeleteFunc(l.entries[l.thinned:], func(e entry) bool {
+		return e.site.role != reads || (e.count < long || l.thinned > room) && !l.cover(&e)
+	})
+	for i := range kept {
+		if kept[i].IsSketch() {
+			kept[i].Pattern = new(*kept[i].Pattern)
+		}
+	}
+	l.sketches.recycle()
+	l.thinned += len(kept)
+	l.entries, l.weight = l.entries[:l.thinned], 0
+}
+
+// cover marks what an entry read, and reports whether some of it had not yet been read twice.
+func (l *accessLog) cover(e *entry) (needed bool) {
+	const wordDwords, pageDwords = 64, pageSize / 4
+	var page *coverage
+	var pageNumber uint64
+	for n := range e.count {
+		f := e.nth(n)
+		for r := f.Runs(); r.More(); {
+			lane, lanes := r.Next()
+			start := f.Address(lane)
+			for at, end := start/4, (start+uint64(lanes)*uint64(e.site.extent)+3)/4; at < end; {
+				if page == nil || pageNumber != at/pageDwords {
+					pageNumber = at / pageDwords
+					if page = l.seen[pageNumber]; page == nil {
+						page = new(coverage)
+						l.seen[pageNumber] = page
+					}
+				}
+				word, count := at%pageDwords/wordDwords, min(end-at, wordDwords-at%wordDwords)
+				mask := (uint64(1)<<count - 1) << (at % wordDwords)
+				needed = needed || mask&^page.twice[word] != 0
+				page.twice[word] |= page.once[word] & mask
+				page.once[word] |= mask
+				at += count
+			}
+		}
+	}
+	return needed
+}

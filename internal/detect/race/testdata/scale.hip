@@ -1,0 +1,41 @@
+// Races that only a complete and orderly search finds the same way every time.
+
+// The last work-item alone stores what the first has read.
+KERNEL last_meets_first(PARAMETERS) {
+  u32 i = ID(x), read = in[i % 4096];
+  if (read == 0) *out = 1;
+  if (i == removed) in[0] = 7;
+}
+
+// Workgroups agree on the value, up to the one that is given.
+KERNEL late_disagreement(PARAMETERS) { if (ITEM(x) == 5) *out = GROUP(x) < removed ? 1 : GROUP(x); }
+
+KERNEL lost_updates(PARAMETERS) { if (ITEM(x) == 0) out[GROUP(x) % 3] += 1; }
+
+KERNEL corner(PARAMETERS) {
+  SHARED u32 s[2];
+  u32 x = ITEM(x), y = ITEM(y), z = ITEM(z);
+  if (GROUP(x) != 2 || GROUP(y) != 1 || GROUP(z) != 1) return;
+  if (x == 3 && y == 1 && z == 0) s[removed] = in[0];
+  if (x == 2 && y == 4 && z == 3) *out = s[in[1] & 0];
+}
+
+// Scattered loads, many more than a log holds, come between the two accesses of a race.
+template <class T> HELPER void long_search(T *table, u32 *out, u32 removed) {
+  u32 t = ITEM(x), at = t;
+  if (t == 0) out[256] = table[1024];
+  for (u32 k = 0; k < 32 << 10; k++) at += table[(at * at >> 3) % 1024] + k * t;
+  out[t] = at;
+  if (t == 127) table[1024 + removed] = 5;
+}
+
+KERNEL long_global_search(PARAMETERS) { long_search(in, out, removed); }
+
+KERNEL long_lds_search(PARAMETERS) {
+  SHARED u32 table[1026];
+  for (u32 k = ITEM(x); k < 1026; k += 128) table[k] = in[k];
+  sync();
+  long_search(table, out, removed);
+  sync();
+  work[ITEM(x)] = table[ITEM(x) + 898];
+}
