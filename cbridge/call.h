@@ -1,36 +1,11 @@
-/* The memory that C and Go share. layout.go holds these structs to their twins in the interposer. */
+/* What the C files that work with Go's memory share. interposer.Call and interposer.Shared explain the fields. */
 #ifndef HSASAN_CALL_H
 #define HSASAN_CALL_H
 
 #include "hsasan.h"
+#include "zz_structs.h"
 
-enum { HSASAN_MAX_WORDS = 16, HSASAN_MAX_HOOKS = 256, HSASAN_TOUCH_SLOTS = 4096, HSASAN_MAX_WATCHED = 1 << 16 };
-
-struct hsasan_range {
-    uintptr_t start, end;
-};
-
-/* One intercepted call, on the stack of the thread that made it. */
-struct hsasan_call {
-    uintptr_t args[HSASAN_MAX_WORDS];
-    uintptr_t scratch[HSASAN_MAX_WORDS];
-    uintptr_t real;
-    uintptr_t result;
-    struct hsasan_call *outer;
-    uintptr_t *pcs;
-    uint32_t frames, hook, thread, held;
-    struct hsasan_range hold;
-};
-
-struct hsasan_shared {
-    uintptr_t runtime;
-    uintptr_t entries[HSASAN_MAX_HOOKS];
-    uintptr_t saved[HSASAN_MAX_HOOKS];
-    uint32_t stack_depth, watch_waits, failure_status, checks;
-    uint32_t touches[HSASAN_TOUCH_SLOTS];
-    uint32_t watched_version, watched_count;
-    struct hsasan_range watched[HSASAN_MAX_WATCHED];
-};
+#define HSASAN_LENGTH(array) (sizeof(array) / sizeof *(array))
 
 extern struct hsasan_shared hsasan_shared;
 
@@ -41,19 +16,13 @@ void hsasan_publish_entries(void);
 bool hsasan_raise(uint32_t hook, uintptr_t caller, const uintptr_t args[4], uintptr_t *result);
 /* Swaps a mapping for one that allows nothing, if the call under way asked for that in place of its munmap. */
 bool hsasan_hold_instead(void *start, size_t size);
+/* Where the call under way wants an anonymous mapping of this size, or null. */
+void *hsasan_wanted_address(size_t size);
 /* Makes the calls nested in a runtime function count as that function's. */
 extern HSASAN_THREAD_LOCAL struct hsasan_call *hsasan_outer;
 
 /* release.c */
 
-/* These follow interposer.release. */
-enum hsasan_release {
-    HSASAN_RELEASE_FREE,
-    HSASAN_RELEASE_REALLOC,
-    HSASAN_RELEASE_MUNMAP,
-    HSASAN_RELEASE_MREMAP,
-    HSASAN_RELEASE_MLOCKED /* ends only the pins of pin_mlocked */
-};
 static inline bool hsasan_anything_pinned(void)
 {
     return __builtin_expect(__atomic_load_n(&hsasan_shared.watched_count, __ATOMIC_RELAXED) != 0, 0);

@@ -19,11 +19,17 @@ var overrideWrite func(fd uintptr, p unsafe.Pointer, n int32) int32
 var crashLine struct {
 	text         [512]byte
 	start, count int
+	stderr       *fileID
+	status       syscall.Stat_t
 }
+
+// fileID is a device and an inode.
+type fileID [2]uint64
 
 // claimCrashes turns what cannot be recovered from, such as Go running out of memory, into one
 // line that says whose failure it is. A traceback would look like the program's own.
-func claimCrashes() {
+func claimCrashes(stderr *fileID) {
+	crashLine.stderr = stderr
 	crashLine.start = copy(crashLine.text[:], "=="+strconv.Itoa(os.Getpid())+"==hsasan: "+
 		"hsasan itself has failed, not the program (verbosity=1 prints details): ")
 	crashLine.count = crashLine.start
@@ -59,7 +65,10 @@ func endOfLine() {
 	line := &crashLine
 	reason := unsafe.String(&line.text[line.start], line.count-line.start)
 	if strings.HasPrefix(reason, "fatal error: ") || strings.HasPrefix(reason, "panic: ") || strings.HasPrefix(reason, "SIG") {
-		_, _, _ = syscall.RawSyscall(syscall.SYS_WRITE, uintptr(syscall.Stderr), uintptr(unsafe.Pointer(&line.text)), uintptr(line.count))
+		_, _, _ = syscall.RawSyscall(syscall.SYS_FSTAT, uintptr(syscall.Stderr), uintptr(unsafe.Pointer(&line.status)), 0)
+		if *line.stderr == (fileID{line.status.Dev, line.status.Ino}) {
+			_, _, _ = syscall.RawSyscall(syscall.SYS_WRITE, uintptr(syscall.Stderr), uintptr(unsafe.Pointer(&line.text)), uintptr(line.count))
+		}
 		_, _, _ = syscall.RawSyscall(syscall.SYS_EXIT_GROUP, interposer.ExitInternal, 0, 0)
 	}
 	line.count = line.start

@@ -45,6 +45,8 @@ HSASAN_EXPORT int close(int fd)
     for (unsigned i = 0; i < count_kept(); i++)
         if ((unsigned)fd == kept[i])
             return errno = EBADF, -1;
+    if (fd == STDERR_FILENO)
+        hsasan_forget_stderr(); /* a new file could get the inode of one that was deleted */
     return HSASAN_NEXT(close)(fd);
 }
 

@@ -4,15 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
+	"syscall"
 	"time"
 
 	"github.com/hsasan/hsasan/hsabind"
-	"github.com/hsasan/hsasan/hsabind/codeobject"
-	"github.com/hsasan/hsasan/interposer"
+	choice "github.com/hsasan/hsasan/internal/device"
+	"github.com/hsasan/hsasan/internal/nocode"
 	"github.com/hsasan/hsasan/interposer/options"
 	"github.com/hsasan/hsasan/interposer/report"
 	"github.com/hsasan/hsasan/mock"
@@ -29,94 +27,47 @@ func ringDoorbell() {
 	}
 }
 
-// hasGPU reports whether the kernel driver is there and knows a GPU.
-func hasGPU() bool {
-	if _, err := os.Stat("/dev/kfd"); err != nil {
-		return false
+func chooseMock(settings options.Options) bool {
+	useMock, notice := choice.ChooseMock(settings.Device, os.DirFS("/"))
+	if notice != "" {
+		sink.Notice("%s", notice)
 	}
-	nodes, _ := filepath.Glob("/sys/devices/virtual/kfd/kfd/topology/nodes/*/gpu_id")
-	return slices.ContainsFunc(nodes, func(path string) bool {
-		id, err := os.ReadFile(path) //nolint:gosec // a fixed part of sysfs
-		return err == nil && strings.TrimSpace(string(id)) != "0"
-	})
+	return useMock
 }
 
-func chooseMock(settings options.Options, sink *report.Sink) bool {
-	if settings.Device == options.DeviceMock || hasGPU() {
-		return settings.Device == options.DeviceMock
+func adviseAddressSpace(mapped uint64, gpus int) {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_AS, &limit) != nil {
+		return
 	}
-	if settings.Device == options.DeviceReal {
-		sink.Notice("device=real, but this machine has no AMD GPU that the kernel driver knows. device=mock runs without one.")
-		return false
+	if notice := choice.SpaceNotice(limit.Cur, choice.AddressSpace(mapped, runtime.NumCPU(), gpus)); notice != "" {
+		sink.Notice("%s", notice)
 	}
-	sink.Notice("no AMD GPU found; running on the mock device")
-	return true
 }
 
-func startDevice(settings options.Options, sink *report.Sink) {
+func startDevice(settings options.Options) {
+	program := choice.LoadedCode()
+	arch := choice.ChooseArch(settings.MockArch, program, getenv)
+	for _, notice := range choice.Notices(arch, program, getenv) {
+		sink.Notice("%s", notice)
+	}
+	watcher = nocode.New(arch, getenv)
 	config := mock.Config{
-		Arch: chooseArch(settings, sink), GPUs: settings.MockGPUs, LargeBAR: settings.MockLargeBAR,
+		Arch: isa.Arch(arch), GPUs: settings.MockGPUs, LargeBAR: settings.MockLargeBAR, SVM: settings.MockSVM, Cache: settings.MockCache,
 		MemoryBytes: uint64(settings.MockMemoryMB) << 20,
-		Progress:    func(d *compute.Dispatch, elapsed time.Duration, done bool) { showProgress(sink, d, elapsed, done) },
-		Trapped: func(d *compute.Dispatch, trap *compute.TrapError) {
-			sink.Notice("a work-item trapped, as abort and a failed assert do, %s", describeSite(d, trap.Site))
-		},
-		Fatal: deviceFailed,
+		Progress:    showProgress,
+		Tuning:      chooseTuning(),
+		Waiters:     newBells(),
+		Trapped:     trapped,
+		Fatal:       deviceFailed,
 	}
 	if settings.Checks && settings.MockChecks {
 		config.Checker = checkerFor
 	}
 	var err error
 	if device, err = mock.New(config); err != nil {
-		sanitizer.Fail(interposer.ExitUnsupported, "cannot start the mock device: %v", err)
+		giveUp(&report.Report{Kind: report.Unsupported, Detail: "cannot start the mock device: " + err.Error()})
 	}
-	// Kernels keep a processor each busy. The program's calls into Go must not queue behind them.
-	const spareProcessors = 4
-	runtime.GOMAXPROCS(runtime.NumCPU() + spareProcessors)
-}
-
-// chooseArch also says so when the program has no code for the architecture.
-func chooseArch(settings options.Options, sink *report.Sink) isa.Arch {
-	entries := loadedCodeObjects()
-	arch := settings.MockArch
-	if arch == "" {
-		arch = codeobject.BestArch(entries, options.MockArchs())
-	}
-	if stranded := codeobject.Stranded(entries, codeobject.Target{Arch: arch}); len(stranded) > 0 {
-		bundle := stranded[0]
-		var has []string
-		for _, entry := range bundle {
-			has = append(has, entry.Target.String())
-		}
-		sink.Notice("%s has no code for the mock's %s, only for %s. The mock runs %s: "+
-			"rebuild with --offload-arch (for GCC, -foffload-options=-march), or set mock_arch.",
-			bundle[0].Path, arch, strings.Join(has, ", "), strings.Join(options.MockArchs(), ", "))
-		return isa.Arch(arch)
-	}
-	runnable := codeobject.Runnable(entries, codeobject.Target{Arch: arch})
-	if codeobject.NeedsXNACK(runnable) && getenv("HSA_XNACK") != "1" {
-		sink.Notice("the program's GPU code is built for xnack+, and loads only with HSA_XNACK=1.")
-	}
-	return isa.Arch(arch)
-}
-
-// loadedCodeObjects lists the GPU code in the files that are mapped for execution, the program's first.
-func loadedCodeObjects() []codeobject.Entry {
-	program, _ := os.Readlink("/proc/thread-self/exe")
-	paths := []string{program}
-	maps, _ := os.ReadFile("/proc/thread-self/maps")
-	for line := range strings.Lines(string(maps)) {
-		_, path, named := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
-		if named && strings.Contains(line, " r-xp ") && !slices.Contains(paths, "/"+path) {
-			paths = append(paths, "/"+path)
-		}
-	}
-	var entries []codeobject.Entry
-	for _, path := range paths {
-		found, _ := codeobject.InFile(path)
-		entries = append(entries, found...)
-	}
-	return entries
 }
 
 func describeSite(d *compute.Dispatch, site compute.Site) string {
@@ -128,16 +79,20 @@ func deviceFailed(d *compute.Dispatch, err error) {
 	var fault *compute.PageFaultError
 	switch {
 	case errors.As(err, &unsupported) && d != nil:
-		sanitizer.Fail(interposer.ExitUnsupported, "the mock GPU does not support the instruction %s, %s",
-			unsupported.Instruction, describeSite(d, unsupported.Site))
+		kernel, stack := sanitizer.SiteStack(hsabind.Address(d.KernelObject), siteOf(unsupported.Site))
+		giveUp(&report.Report{
+			Kind: report.UnsupportedInstruction, Detail: "the mock GPU does not support the instruction " + unsupported.Instruction,
+			Kernel: &report.Kernel{Name: kernel}, Stack: stack,
+			Lane: &report.Lane{Workgroup: unsupported.Workgroup, WorkItem: unsupported.WorkItem},
+		})
 	case errors.As(err, &fault):
 		sanitizer.ReportFault(hsabind.Address(fault.Address))
 	default:
-		sanitizer.Fail(interposer.ExitUnsupported, "the mock GPU cannot go on: %v", err)
+		giveUp(&report.Report{Kind: report.Unsupported, Detail: "the mock GPU cannot go on: " + err.Error()})
 	}
 }
 
-func showProgress(sink *report.Sink, d *compute.Dispatch, elapsed time.Duration, done bool) {
+func showProgress(d *compute.Dispatch, elapsed time.Duration, done bool) {
 	if done {
 		sink.Progress("")
 		return

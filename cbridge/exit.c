@@ -1,5 +1,6 @@
 /* The checks at exit, and the exit status of a run that reported. */
 #include "call.h"
+#include "gpu_code.h"
 #include "zz_hooks.h"
 
 #include <pthread.h>
@@ -10,10 +11,14 @@
 
 static pid_t owner;
 
-static void raise_event(uint32_t hook)
+static int exit_status;
+static bool kernels_left;
+
+static uintptr_t raise_event(uint32_t hook)
 {
-    uintptr_t ignored;
-    hsasan_raise(hook, 0, (uintptr_t[4]){0}, &ignored);
+    uintptr_t result;
+    hsasan_raise(hook, 0, (uintptr_t[4]){0}, &result);
+    return result;
 }
 
 void hsasan_die(int status)
@@ -34,15 +39,40 @@ static int verdict(int status)
     return failure && (status & 0xff) == 0 && getpid() == owner ? (int)failure : status;
 }
 
-static void before_destructors(void) { raise_event(HOOK_exiting); }
+static void before_destructors(int status, void *unused)
+{
+    exit_status = status;
+    kernels_left = raise_event(HOOK_exiting);
+}
+
+bool hsasan_exits_under_kernels(void) { return kernels_left; }
+
+static void *end_stalled_exit(void *unused)
+{
+    do
+        sleep(1);
+    while (!raise_event(HOOK_exit_stalled));
+    fflush(NULL);
+    hsasan_die(verdict(exit_status));
+}
+
+/* This follows the program's own destructors. HIP's, which come later, wait for every kernel. */
+__attribute__((destructor)) static void before_libraries_destructors(void)
+{
+    pthread_t watchdog;
+    if (kernels_left)
+        pthread_create(&watchdog, NULL, end_stalled_exit, NULL);
+}
 
 static void after_destructors(int status, void *unused)
 {
     (void)unused;
+    bool nothing_ran = hsasan_nothing_ran();
     raise_event(HOOK_exited);
-    if (verdict(status) != status) {
+    int ending = nothing_ran && !hsasan_shared.failure_status ? HSASAN_EXIT_UNSUPPORTED : verdict(status);
+    if (ending != status) {
         fflush(NULL);
-        hsasan_die(verdict(status));
+        hsasan_die(ending);
     }
 }
 
@@ -52,7 +82,7 @@ __attribute__((constructor)) static void register_last_handler(void) { on_exit(a
 static void register_first_handler(void)
 {
     owner = getpid();
-    atexit(before_destructors);
+    on_exit(before_destructors, NULL);
 }
 
 /* Called once the runtime is loaded, so that the handler runs while the runtime still works. */

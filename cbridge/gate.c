@@ -4,6 +4,9 @@
  * route(), and then either returns its result or jumps to the real function with the arguments as
  * they were, so forwarding needs no prototype and leaves no frame. */
 #include "call.h"
+#include "gpu_code.h"
+#include "managed.h"
+#include "mock_waits.h"
 #include "zz_hooks.h"
 
 #include <dlfcn.h>
@@ -23,8 +26,14 @@
     ".cfi_startproc\n movl $" number ", %r11d\n jmp hsasan_gate\n.cfi_endproc\n"                   \
     ".size " symbol ", . - " symbol "\n"
 #define EXPORTED_STUB(id, name, ...) ".globl " #name "\n" STUB(#name, #id) ".Lexport" #id " = " #name "\n"
-#define INNER_STUB(id, name, ...) STUB("hsasan_" #name, #id " + " EXPANDED(FROM_RUNTIME))
-#define STUB_OFFSETS(id, name, ...) ".long hsasan_" #name " - hsasan_gate\n"
+/* OpenCL's functions have no export, so these stubs give them their names in a stack. */
+#define INNER_NAME(name, library) PREFIX_##library #name
+#define PREFIX_NONE "hsasan_"
+#define PREFIX_HSA "hsasan_"
+#define PREFIX_HIP "hsasan_"
+#define PREFIX_OPENCL ""
+#define INNER_STUB(id, name, gate, words, library, ...) STUB(INNER_NAME(name, library), #id " + " EXPANDED(FROM_RUNTIME))
+#define STUB_OFFSETS(id, name, gate, words, library, ...) ".long " INNER_NAME(name, library) " - hsasan_gate\n"
 #define EXPORT_OFFSETS(id, ...) ".long .Lexport" #id " - hsasan_gate\n"
 
 __asm__(".pushsection .text\n"
@@ -54,18 +63,17 @@ extern const char hsasan_gate[] __attribute__((visibility("hidden")));
 extern const int32_t inner_offsets[] __attribute__((visibility("hidden")));
 extern const int32_t export_offsets[] __attribute__((visibility("hidden")));
 
-/* These follow interposer.Gate and interposer.Library. */
-enum gate { GATE_CHECKED, GATE_QUERY, GATE_WAIT, GATE_TOUCH, GATE_LAUNCH, GATE_PACKETS };
-enum library { LIBRARY_NONE, LIBRARY_HSA, LIBRARY_HIP };
-
-#define ROW(id, name, gate, words, library) {#name, GATE_##gate, words, LIBRARY_##library},
+#define ROW(id, name, gate, words, library, wait_state) {#name, GATE_##gate, words, LIBRARY_##library, wait_state},
 static const struct hook {
-    char name[48];
-    uint8_t gate, words, library;
+    char name[100];
+    uint8_t gate, words, library, wait_state;
 } hooks[] = {ALL_HOOKS(ROW)};
 
 enum { REGISTER_WORDS = 6, HSA_STATUS_ERROR = 0x1000, HIP_ERROR_NOT_SUPPORTED = 801 };
-_Static_assert((int)HOOK_COUNT <= (int)HSASAN_MAX_HOOKS, "raise HSASAN_MAX_HOOKS");
+#define FIRST_HOOKS HSASAN_LENGTH(hsasan_shared.entries)
+_Static_assert(HOOK_COUNT <= FIRST_HOOKS + HSASAN_LENGTH(hsasan_shared.more_entries), "make room for more hooks in Shared");
+#define FITS_SAVED(id, name, gate, words, library, ...) _Static_assert(id < FIRST_HOOKS || LIBRARY_##library != LIBRARY_HSA, #name " must come earlier");
+EXPORTED_HOOKS(FITS_SAVED)
 
 struct hsasan_shared hsasan_shared;
 HSASAN_THREAD_LOCAL struct hsasan_call *hsasan_outer;
@@ -78,8 +86,10 @@ struct route {
 
 void hsasan_publish_entries(void)
 {
-    for (uint32_t id = 0; id < HOOK_COUNT; id++)
-        hsasan_shared.entries[id] = (uintptr_t)hsasan_gate + inner_offsets[id];
+    for (uint32_t id = 0; id < HOOK_COUNT; id++) {
+        uintptr_t *entry = id < FIRST_HOOKS ? &hsasan_shared.entries[id] : &hsasan_shared.more_entries[id - FIRST_HOOKS];
+        *entry = (uintptr_t)hsasan_gate + inner_offsets[id];
+    }
 }
 
 static uintptr_t real_export(uint32_t id, uintptr_t caller)
@@ -116,14 +126,16 @@ static void take_stack(struct hsasan_call *call, uintptr_t *pcs, uintptr_t calle
     call->pcs = pcs;
     if (call->hook < EXPORTED_HOOK_COUNT)
         pcs[call->frames++] = (uintptr_t)hsasan_gate + export_offsets[call->hook] + 1;
+    else if (hooks[call->hook].library == LIBRARY_OPENCL)
+        pcs[call->frames++] = (uintptr_t)hsasan_gate + inner_offsets[call->hook] + 1;
     if (caller)
         call->frames += hsasan_capture_stack(pcs + call->frames, hsasan_shared.stack_depth, caller);
 }
 
 static bool is_dispatch(uintptr_t packet)
 {
-    const uint8_t kernel_dispatch = 2;
-    return *(const uint8_t *)packet == kernel_dispatch;
+    const uint8_t vendor_specific = 0, kernel_dispatch = 2, amd_ext_kernel_dispatch = 3, *header = (const uint8_t *)packet;
+    return header[0] == kernel_dispatch || (header[0] == vendor_specific && header[2] == amd_ext_kernel_dispatch);
 }
 
 typedef uintptr_t (*function)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
@@ -134,7 +146,8 @@ static uintptr_t wait_then_tell(struct hsasan_call *call, uintptr_t caller)
     uintptr_t pcs[HSASAN_MAX_FRAMES + 1], *a = call->args;
     call->result = ((function)call->real)(a[0], a[1], a[2], a[3], a[4], a[5]);
     if (__atomic_load_n(&hsasan_shared.watch_waits, __ATOMIC_RELAXED) && hsasan_enter()) {
-        take_stack(call, pcs, caller);
+        if (hooks[call->hook].gate == GATE_WAIT)
+            take_stack(call, pcs, caller);
         goHandle(call);
         hsasan_leave();
     }
@@ -148,9 +161,9 @@ static bool handle(struct hsasan_call *call, uintptr_t caller)
     if (!hsasan_enter())
         return false;
     call->thread = hsasan_thread_id();
-    if (hook->gate == GATE_CHECKED || (hook->gate == GATE_PACKETS && is_dispatch(call->args[0])))
+    if (hook->gate == GATE_CHECKED || hook->gate == GATE_LAUNCH || (hook->gate == GATE_PACKETS && is_dispatch(call->args[0])))
         take_stack(call, pcs, caller);
-    if (hook->library == LIBRARY_HIP)
+    if (hook->library == LIBRARY_HIP || (hook->library == LIBRARY_OPENCL && hook->gate == GATE_CHECKED))
         hsasan_outer = call;
     struct hsasan_call *enclosing = innermost;
     innermost = call;
@@ -169,6 +182,27 @@ bool hsasan_raise(uint32_t hook, uintptr_t caller, const uintptr_t args[4], uint
     return handled;
 }
 
+/* The launch that the gate is about to jump to forward_launch for. */
+static HSASAN_THREAD_LOCAL struct {
+    uint32_t hook;
+    uintptr_t real;
+} next_launch;
+
+/* The longest launch has fourteen words. The others ignore those that they do not have. */
+#define LAUNCH_PARAMETERS                                                                          \
+    uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g,     \
+    uintptr_t h, uintptr_t i, uintptr_t j, uintptr_t k, uintptr_t l, uintptr_t m, uintptr_t n
+#define LAUNCH_ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m, n
+
+/* Stays out of Go unless HIP refuses the launch. Captured stacks leave this frame out. */
+HSASAN_UNSEEN static uint32_t forward_launch(LAUNCH_PARAMETERS)
+{
+    uint32_t hook = next_launch.hook, status = ((uint32_t (*)(LAUNCH_PARAMETERS))next_launch.real)(LAUNCH_ARGUMENTS);
+    if (status)
+        handle(&(struct hsasan_call){.hook = hook, .args = {LAUNCH_ARGUMENTS}, .result = status}, (uintptr_t)__builtin_return_address(0));
+    return status;
+}
+
 /* One step, where unmapping and mapping again would let another thread get the addresses in between. */
 bool hsasan_hold_instead(void *start, size_t size)
 {
@@ -180,29 +214,42 @@ bool hsasan_hold_instead(void *start, size_t size)
     return call->held;
 }
 
+void *hsasan_wanted_address(size_t size)
+{
+    struct hsasan_call *call = innermost;
+    if (!call || !call->map_at.start || size < call->map_at.end - call->map_at.start)
+        return NULL;
+    void *wanted = (void *)call->map_at.start;
+    call->map_at.start = 0;
+    return wanted;
+}
+
 /* Counts the host's changes to a signal, whose value proves nothing about a copy or kernel after one. */
 static void touch(uintptr_t signal)
 {
-    __atomic_add_fetch(&hsasan_shared.touches[signal / 64 % HSASAN_TOUCH_SLOTS], 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&hsasan_shared.touches[signal / 64 % HSASAN_LENGTH(hsasan_shared.touches)], 1, __ATOMIC_SEQ_CST);
 }
 
+/* HIP's own calls say what order its waits give. OpenCL's do not, so its runtime's waits must be seen. */
+static bool is_inside_hip(void) { return hsasan_outer && hooks[hsasan_outer->hook].library != LIBRARY_OPENCL; }
+
 /* Whether a call needs no more from us than has been done here. */
-static bool passes(uint32_t id, bool exported, const uintptr_t *registers, uintptr_t caller)
+static bool passes(uint32_t id, const uintptr_t *registers)
 {
     const struct hook *hook = &hooks[id];
-    if (exported && hsasan_shared.saved[id])
-        return true; /* the runtime's export leads back to us through its table */
-    if (hook->library == LIBRARY_HIP && hsasan_outer)
-        return true;
     switch (hook->gate) {
     case GATE_TOUCH:
         touch(registers[0]);
+        hsasan_mock_wake(registers[0]);
         return true;
     case GATE_LAUNCH:
-        hsasan_check_launch((const void *)registers[0], hook->name, hsasan_gate + export_offsets[id], (const void *)caller);
-        return true;
+        return !hook->words || !hsasan_start() || !hsasan_shared.checks;
+    case GATE_ORDER:
+        return !(__atomic_load_n(&hsasan_shared.watch_waits, __ATOMIC_RELAXED) & (HSASAN_WATCH_ORDER | HSASAN_WATCH_RACES)) || is_inside_hip() || !hsasan_running();
+    case GATE_RACES:
+        return is_inside_hip() || !hsasan_start() || !(__atomic_load_n(&hsasan_shared.watch_waits, __ATOMIC_RELAXED) & HSASAN_WATCH_RACES);
     case GATE_WAIT:
-        return hsasan_outer || !hsasan_running();
+        return is_inside_hip() || !hsasan_running();
     default:
         return !hsasan_start() || !hsasan_shared.checks;
     }
@@ -214,28 +261,43 @@ __attribute__((used)) struct route hsasan_route(uint32_t entry, uintptr_t *regis
     uint32_t id = entry & ~FROM_RUNTIME;
     bool exported = entry == id;
     const struct hook *hook = &hooks[id];
-    uintptr_t real = 0;
+    uintptr_t real = 0, saved = id < FIRST_HOOKS ? hsasan_shared.saved[id] : hsasan_shared.more_saved[id - FIRST_HOOKS];
     if (hook->gate == GATE_PACKETS)
         real = registers[4]; /* the packet writer, which takes the same first two arguments */
-    else if (hook->library != LIBRARY_NONE && !(real = exported ? real_export(id, stack[0]) : hsasan_shared.saved[id]))
+    else if (hook->library != LIBRARY_NONE && !(real = exported ? real_export(id, stack[0]) : saved))
         return (struct route){.result = refuse_missing(hook)};
-    if (id == HOOK_hsa_signal_wait_scacquire || id == HOOK_hsa_signal_wait_relaxed)
-        registers[4] = hsasan_mock_wait_state(registers[4]);
-    if (passes(id, exported, registers, stack[0]))
+    if (hook->wait_state)
+        registers[hook->wait_state] = hsasan_mock_wait_state(registers[hook->wait_state]);
+    /* The runtime's export leads back to us through its table, and HIP calls its own functions. */
+    if ((exported && saved) || (hook->library == LIBRARY_HIP && hsasan_outer))
         return (struct route){.jump_to = real};
+    if (hook->wait_state)
+        hsasan_mock_await(registers);
+    if (id < EXPORTED_HOOK_COUNT) {
+        struct hsasan_site site = {hook->name, hsasan_gate + export_offsets[id], (const void *)stack[0]};
+        uintptr_t result;
+        if (hsasan_watch_code(id, site, real, registers, stack + 1, &result))
+            return (struct route){.result = result};
+    }
+    if (passes(id, registers))
+        return (struct route){.jump_to = real};
+    if (hook->gate == GATE_LAUNCH && !hsasan_shared.watch_launches) {
+        next_launch.hook = id;
+        next_launch.real = real;
+        return (struct route){.jump_to = (uintptr_t)forward_launch};
+    }
 
-    struct hsasan_call call = {.hook = id, .real = real, .outer = hsasan_outer};
+    struct hsasan_call call = {.hook = id, .real = real, .outer = hsasan_outer, .mapped_size = hsasan_mapped_size};
     memcpy(call.args, registers, REGISTER_WORDS * sizeof *registers);
     for (uint32_t i = REGISTER_WORDS; i < hook->words; i++)
         call.args[i] = stack[1 + i - REGISTER_WORDS];
-    if (id == HOOK_hsa_memory_allocate)
-        call.args[1] = hsasan_without_slack(call.args[1]);
-    if (hook->gate == GATE_WAIT) {
+    if (hook->gate == GATE_WAIT || hook->gate == GATE_ORDER) {
         call.thread = hsasan_thread_id();
         return (struct route){.result = wait_then_tell(&call, stack[0])};
     }
     if (!hsasan_shared.runtime && (id == HOOK_hsa_init || id == HOOK_OnLoad))
         hsasan_shared.runtime = (uintptr_t)hsasan_runtime_at((void *)(real ? real : stack[0]));
+    hsasan_announce_variables();
     if (!handle(&call, stack[0]))
         return (struct route){.jump_to = real};
     if (id == HOOK_hsa_init || id == HOOK_OnLoad)

@@ -3,11 +3,8 @@
 #include "zz_hooks.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
-
-enum { ACCESS_IS_WRITE = 1, ALREADY_PRINTED = 2 }; /* as in interposer/host_asan.go */
 
 static void *functions[HSASAN_ASAN_FUNCTIONS];
 static void *libc_pthread_create;
@@ -31,7 +28,7 @@ void hsasan_ignore_leaks(bool ignore)
 /* ASan can say nothing of the memory behind a bad access if it is a GPU runtime's. */
 static void explain(const void *caller, bool printed)
 {
-    uintptr_t flags = ((int)ask(HSASAN_ASAN_REPORT_IS_WRITE) ? ACCESS_IS_WRITE : 0) | (printed ? ALREADY_PRINTED : 0);
+    uintptr_t flags = ((int)ask(HSASAN_ASAN_REPORT_IS_WRITE) ? HSASAN_ACCESS_IS_WRITE : 0) | (printed ? HSASAN_ALREADY_PRINTED : 0);
     uintptr_t ignored, args[4] = {ask(HSASAN_ASAN_REPORT_ADDRESS), ask(HSASAN_ASAN_REPORT_SIZE), flags, ask(HSASAN_ASAN_REPORT_PC)};
     if (args[3]) /* only accesses have a pc */
         hsasan_raise(HOOK_host_asan_report, (uintptr_t)caller, args, &ignored);
@@ -72,25 +69,6 @@ static bool replace_empty(unsigned char *function, void (*by)(void))
     return true;
 }
 
-#ifdef DLFO_STRUCT_HAS_EH_DBASE /* glibc 2.35 has the one lookup that takes no lock */
-#pragma weak _dl_find_object
-
-static bool is_in_runtime(uintptr_t pc)
-{
-    static const char runtimes[][16] = {"/libhsa-runtime", "/libhsakmt", "/libamdhip64", "/libamd_comgr"};
-    struct dl_find_object found;
-    if (!_dl_find_object || _dl_find_object((void *)pc, &found) != 0)
-        return false;
-    const char *path = found.dlfo_link_map->l_name;
-    for (size_t i = 0; *path && i < sizeof runtimes / sizeof *runtimes; i++)
-        if (strstr(path, runtimes[i]))
-            return true;
-    return false;
-}
-#else
-static bool is_in_runtime(uintptr_t pc) { return false; }
-#endif
-
 /* The runtimes never free some of their objects, and keep the only pointers
  * to others in GPU memory. Neither is a leak that the program could mend. */
 static void on_malloc(const void *block, size_t size)
@@ -99,7 +77,7 @@ static void on_malloc(const void *block, size_t size)
     size_t (*stack_of)(const void *, uintptr_t *, size_t, int *) = functions[HSASAN_ASAN_ALLOC_STACK];
     uintptr_t pcs[2];
     int thread;
-    if (size <= quickly_found && stack_of(block, pcs, 2, &thread) == 2 && is_in_runtime(pcs[1]))
+    if (size <= quickly_found && stack_of(block, pcs, 2, &thread) == 2 && hsasan_library_at((void *)pcs[1]) != LIBRARY_NONE)
         ((void (*)(const void *))functions[HSASAN_ASAN_IGNORE_OBJECT])(block);
 }
 

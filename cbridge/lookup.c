@@ -58,11 +58,47 @@ struct hsasan_image hsasan_image_at(const void *address)
 
 const char *hsasan_module_at(uintptr_t address) { return hsasan_image_at((void *)address).path; }
 
+enum library hsasan_library_of(const char *path)
+{
+#define HSA_ROW(stem) {stem, LIBRARY_HSA},
+#define HIP_ROW(stem) {stem, LIBRARY_HIP},
+    static const struct {
+        char stem[24];
+        uint8_t library;
+    } known[] = {HSA_LIBRARIES(HSA_ROW) HIP_LIBRARIES(HIP_ROW)};
+    const char *name = path;
+    for (; path && *path; path++)
+        if (*path == '/')
+            name = path + 1;
+    for (size_t i = 0; name && i < sizeof known / sizeof *known; i++) {
+        const char *rest = hsasan_after_prefix(name, known[i].stem);
+        if (rest && (*rest == '.' || *rest == '-'))
+            return known[i].library;
+    }
+    return LIBRARY_NONE;
+}
+
+#ifdef DLFO_STRUCT_HAS_EH_DBASE /* glibc 2.35 has the one lookup that takes no lock */
+#pragma weak _dl_find_object
+
+enum library hsasan_library_at(const void *address)
+{
+    struct dl_find_object found;
+    if (!_dl_find_object || _dl_find_object((void *)address, &found) != 0)
+        return LIBRARY_NONE;
+    return hsasan_library_of(found.dlfo_link_map->l_name);
+}
+#else
+enum library hsasan_library_at(const void *address) { return LIBRARY_NONE; }
+#endif
+
 static void *open_library_at(const void *address)
 {
     struct hsasan_image image = hsasan_image_at(address);
     return image.path && !image.is_program ? dlopen(image.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
+
+bool hsasan_keep_loaded(const void *address) { return open_library_at(address); }
 
 /* Looks in the library that holds an address, and its dependencies. */
 static void *search_from(const void *address, const char *name)
@@ -91,6 +127,7 @@ static const void *dynamic_table(const struct dl_phdr_info *info, Elf64_Sxword t
 
 struct symbol_query {
     const char *name;
+    bool own; /* search only this library, and not all the others */
     void *found;
 };
 
@@ -99,7 +136,7 @@ static int match_symbol(struct dl_phdr_info *info, size_t size, void *data)
 {
     struct symbol_query *query = data;
     const uint32_t *table = dynamic_table(info, DT_GNU_HASH);
-    if (!table || !table[0] || !info->dlpi_name[0] || hsasan_is_own(table))
+    if (!table || !table[0] || !info->dlpi_name[0] || hsasan_is_own(table) != query->own)
         return 0;
     const Elf64_Sym *symbols = dynamic_table(info, DT_SYMTAB);
     const char *names = dynamic_table(info, DT_STRTAB);
@@ -123,6 +160,33 @@ static int match_symbol(struct dl_phdr_info *info, size_t size, void *data)
 static void *search_everywhere(const char *name)
 {
     struct symbol_query query = {.name = name};
+    dl_iterate_phdr(match_symbol, &query);
+    return query.found;
+}
+
+/* The symbols that are not defined come before those that the hash table covers. */
+static int match_import(struct dl_phdr_info *info, size_t size, void *data)
+{
+    struct symbol_query *query = data;
+    if (!match_image(info, size, &(struct image_query){.address = (uintptr_t)query->found}))
+        return 0;
+    const uint32_t *table = dynamic_table(info, DT_GNU_HASH);
+    const Elf64_Sym *symbols = dynamic_table(info, DT_SYMTAB);
+    const char *names = dynamic_table(info, DT_STRTAB);
+    for (uint32_t i = 0; table && i < table[1]; i++)
+        if (!strcmp(names + symbols[i].st_name, query->name))
+            return 1;
+    return table ? -1 : 1;
+}
+
+bool hsasan_imports(const void *address, const char *name)
+{
+    return dl_iterate_phdr(match_import, &(struct symbol_query){.name = name, .found = (void *)address}) == 1;
+}
+
+void *hsasan_own_export(const char *name)
+{
+    struct symbol_query query = {.name = name, .own = true};
     dl_iterate_phdr(match_symbol, &query);
     return query.found;
 }

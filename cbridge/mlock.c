@@ -5,6 +5,11 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+/* glibc 2.40 says that these functions do not read their pointer, so GCC takes it to point to nothing initialised. */
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 enum { MAX_RANGES = 4096 }; /* pin_mlocked passes over further ones */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

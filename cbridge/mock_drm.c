@@ -117,6 +117,20 @@ HSASAN_EXPORT int amdgpu_bo_free(buffer_handle buffer)
     return -MOCK_CALL(goMockFreeBuffer(buffer ^ tag), ENODEV);
 }
 
+HSASAN_EXPORT int amdgpu_bo_set_metadata(buffer_handle buffer, void *metadata)
+{
+    if (!is_ours(buffer))
+        return FORWARD(amdgpu_bo_set_metadata, -ENOSYS, buffer, metadata);
+    return -MOCK_CALL(goMockSetMetadata(buffer ^ tag, metadata), ENODEV);
+}
+
+HSASAN_EXPORT int amdgpu_bo_query_info(buffer_handle buffer, void *info)
+{
+    if (!is_ours(buffer))
+        return FORWARD(amdgpu_bo_query_info, -ENOSYS, buffer, info);
+    return -MOCK_CALL(goMockDescribeBuffer(buffer ^ tag, info), ENODEV);
+}
+
 HSASAN_EXPORT int amdgpu_bo_cpu_map(buffer_handle buffer, uintptr_t *address)
 {
     if (!is_ours(buffer))

@@ -10,7 +10,9 @@ package main
 import "C"
 
 import (
+	"io/fs"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
 
 	"github.com/hsasan/hsasan/mock"
@@ -28,28 +30,31 @@ func goMockArch(out *C.char, capacity C.int) C.bool {
 }
 
 //export goMockOpen
-func goMockOpen(knowsArch, wantsXNACK C.bool) C.bool {
-	device.Open(mock.Runtime{KnowsArch: bool(knowsArch), WantsXNACK: bool(wantsXNACK)})
+func goMockOpen(knowsArch, wantsXNACK C.bool, release C.int) C.bool {
+	device.Open(mock.Runtime{KnowsArch: bool(knowsArch), WantsXNACK: bool(wantsXNACK), Release: int(release), Unmaps: &unmaps})
 	return true
 }
 
-// goMockReadFile returns the file's length, or -1 if there is none.
+// goMockLookup returns the path's S_IFMT type, or zero if there is nothing.
 //
-//export goMockReadFile
-func goMockReadFile(path, out *C.char, capacity C.int) C.int {
-	text, ok := device.ReadFile(C.GoString(path))
-	if !ok {
-		return -1
+//export goMockLookup
+func goMockLookup(path *C.char, follow C.bool, out *C.char, capacity C.int) C.uint {
+	mode, text, found := device.Lookup(C.GoString(path), bool(follow))
+	if !found {
+		return 0
 	}
-	return C.int(copyText(out, capacity, text))
+	copyText(out, capacity, text)
+	return map[fs.FileMode]C.uint{0: syscall.S_IFREG, fs.ModeDir: syscall.S_IFDIR, fs.ModeSymlink: syscall.S_IFLNK}[mode]
 }
-
-//export goMockNodes
-func goMockNodes() C.uint { return C.uint(device.Nodes()) }
 
 //export goMockIoctl
 func goMockIoctl(request C.uint8_t, arguments unsafe.Pointer) C.int {
 	return C.int(device.Ioctl(kfd.Request(request), arguments))
+}
+
+//export goMockRenderIoctl
+func goMockRenderIoctl(gpu C.int, request C.uint8_t, arguments unsafe.Pointer) C.int {
+	return C.int(device.RenderIoctl(int(gpu), kfd.Request(request), arguments))
 }
 
 //export goMockBeginWait
@@ -103,6 +108,16 @@ func goMockImportBuffer(gpu, fd C.int, handle, size *C.uint64_t) C.int {
 //export goMockFreeBuffer
 func goMockFreeBuffer(handle C.uint64_t) C.int {
 	return C.int(device.Ioctl(kfd.FreeMemoryOfGPU, unsafe.Pointer(&kfd.FreeMemoryOfGPUArgs{Handle: kfd.Handle(handle)})))
+}
+
+//export goMockSetMetadata
+func goMockSetMetadata(handle C.uint64_t, metadata unsafe.Pointer) C.int {
+	return C.int(device.SetMetadata(kfd.Handle(handle), (*kfd.BufferMetadata)(metadata)))
+}
+
+//export goMockDescribeBuffer
+func goMockDescribeBuffer(handle C.uint64_t, info unsafe.Pointer) C.int {
+	return C.int(device.DescribeBuffer(kfd.Handle(handle), (*kfd.BufferInfo)(info)))
 }
 
 //export goMockMapForCPU

@@ -12,8 +12,9 @@
 #include "_cgo_export.h"
 #include "call.h"
 #include "mock_hooks.h"
+#include "mock_unmaps.h"
 
-enum { KFD_IOCTL_TYPE = 'K', KFD_WAIT_EVENTS = 0x0c };
+enum { KFD_IOCTL_TYPE = 'K', DRM_IOCTL_TYPE = 'd', KFD_WAIT_EVENTS = 0x0c };
 
 /* A node is an empty memory file whose modification time says which node it is,
  * so that dup and close need no hooks. */
@@ -85,6 +86,19 @@ static int wait_for_events(void *arguments)
     return MOCK_CALL(goMockEndWait(arguments, &wakeup), ENODEV);
 }
 
+/* Each allocation makes several requests, so the driver's descriptor is remembered. Should its number
+ * come to mean another file, nothing is lost: the console's requests have the same type, but no size. */
+static int node_for(int fd, unsigned long request)
+{
+    static int driver = -1;
+    if (_IOC_TYPE(request) == KFD_IOCTL_TYPE && _IOC_SIZE(request) && fd >= 0 && fd == __atomic_load_n(&driver, __ATOMIC_RELAXED) && hsasan_mock_active())
+        return MOCK_KFD_NODE;
+    int node = mock_node_of(fd);
+    if (node == MOCK_KFD_NODE)
+        __atomic_store_n(&driver, fd, __ATOMIC_RELAXED);
+    return node;
+}
+
 MOCK_DEFINE_NEXT(ioctl)
 HSASAN_EXPORT int ioctl(int fd, unsigned long request, ...)
 {
@@ -92,10 +106,13 @@ HSASAN_EXPORT int ioctl(int fd, unsigned long request, ...)
     va_start(rest, request);
     void *arguments = va_arg(rest, void *);
     va_end(rest);
-    if (_IOC_TYPE(request) != KFD_IOCTL_TYPE || mock_node_of(fd) != MOCK_KFD_NODE)
+    int type = _IOC_TYPE(request), node = type == KFD_IOCTL_TYPE || type == DRM_IOCTL_TYPE ? node_for(fd, request) : MOCK_NO_NODE;
+    if (node == MOCK_NO_NODE || (node == MOCK_KFD_NODE) != (type == KFD_IOCTL_TYPE))
         return next_ioctl()(fd, request, arguments);
     int saved = errno, error = EFAULT;
-    if (arguments && _IOC_NR(request) == KFD_WAIT_EVENTS)
+    if (arguments && node != MOCK_KFD_NODE)
+        error = MOCK_CALL(goMockRenderIoctl(node, _IOC_NR(request), arguments), ENODEV);
+    else if (arguments && _IOC_NR(request) == KFD_WAIT_EVENTS)
         error = wait_for_events(arguments);
     else if (arguments)
         error = MOCK_CALL(goMockIoctl(_IOC_NR(request), arguments), ENODEV);
@@ -104,7 +121,7 @@ HSASAN_EXPORT int ioctl(int fd, unsigned long request, ...)
 }
 
 MOCK_DEFINE_NEXT(mmap)
-HSASAN_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+static void *map(void *address, size_t size, int protection, int flags, int fd, off_t offset, const void *caller)
 {
     /* Go's runtime maps only anonymous memory, so it is never called back from here. */
     int node = flags & MAP_ANONYMOUS ? MOCK_NO_NODE : mock_node_of(fd);
@@ -113,14 +130,24 @@ HSASAN_EXPORT void *mmap(void *address, size_t size, int protection, int flags, 
         int error = MOCK_CALL(goMockMmap(&mapped, size, protection, offset), ENODEV);
         return error ? (errno = error, MAP_FAILED) : (void *)mapped;
     }
+    if (!address && flags & MAP_ANONYMOUS && !hsasan_is_own(caller))
+        address = hsasan_wanted_address(size);
     if (node == MOCK_KFD_NODE) /* doorbells or registers: memory that nobody reads */
         flags |= MAP_ANONYMOUS, fd = -1, offset = 0;
     if (flags & MAP_FIXED)
-        hsasan_end_mlocked(address, size, __builtin_return_address(0));
+        hsasan_end_mlocked(address, size, caller);
     /* An allocator may call this before constructors, when dlsym could call the allocator. */
     if (!__atomic_load_n(&found_mmap, __ATOMIC_RELAXED))
         return (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)fd, offset);
     return next_mmap()(address, size, protection, flags, fd, offset);
+}
+
+HSASAN_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    void *mapped = map(address, size, protection, flags, fd, offset, __builtin_return_address(0));
+    if (mapped != MAP_FAILED) /* what was there has gone, if only through a call inside libc */
+        hsasan_mock_unmapped(mapped, size);
+    return mapped;
 }
 
 HSASAN_EXPORT void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap"), leaf, nothrow));

@@ -1,6 +1,8 @@
 /* The entry points that register GPU code with HIP and CUDA. */
 #include "registration.h"
 #include "call.h"
+#include "gpu_code.h"
+#include "managed.h"
 #include "zz_hooks.h"
 
 #include <stdlib.h>
@@ -29,15 +31,10 @@ enum api { API_hip, API_cuda, APIS };
 #define NAME(api, call, suffix) [API_##api][HSASAN_##call] = "__" #api #suffix,
 static const char call_names[APIS][HSASAN_HANDLE_CALLS][32] = {HANDLE_CALLS(NAME)};
 
-/* Who called which of our functions. */
-struct site {
-    const char *function;
-    const void *entry, *caller;
-};
-#define SITE(function) ((struct site){#function, function, __builtin_return_address(0)})
+#define SITE(function) ((struct hsasan_site){#function, function, __builtin_return_address(0)})
 
 /* Returns false if the call should go on as it would without us. */
-static bool report(struct hsasan_misuse *misuse, struct site site)
+static bool report(struct hsasan_misuse *misuse, struct hsasan_site site)
 {
     bool reported = false;
     uintptr_t pcs[HSASAN_MAX_FRAMES + 1] = {(uintptr_t)site.entry + 1};
@@ -54,13 +51,19 @@ static bool report(struct hsasan_misuse *misuse, struct site site)
     return reported;
 }
 
-static void track(void *handle, const void *wrapper, enum api api, bool refused, const void *caller)
+/* What became of a bundle. */
+enum fate { ACCEPTED, MALFORMED, NO_CODE };
+
+static void track(void *handle, const void *wrapper, enum api api, enum fate fate, const void *caller)
 {
     struct hsasan_image image = hsasan_image_at(caller);
-    struct hsasan_origin origin = {.cuda = api == API_cuda, .start = image.start, .end = image.end};
-    for (int call = 0; call < HSASAN_HANDLE_CALLS && !refused; call++)
+    struct hsasan_origin origin = {.cuda = api == API_cuda, .no_code = fate == NO_CODE, .start = image.start, .end = image.end};
+    origin.may_dangle = fate == ACCEPTED && !image.is_program && (uintptr_t)wrapper >= image.start && (uintptr_t)wrapper < image.end;
+    for (int call = 0; call < HSASAN_HANDLE_CALLS && fate != MALFORMED; call++)
         if (call_names[api][call][0])
             origin.real[call] = hsasan_peek_real(call_names[api][call], caller);
+    if (fate == NO_CODE)
+        origin.real[HSASAN_UNREGISTER] = NULL;
     hsasan_add_module(handle, wrapper, image.path, &origin);
 }
 
@@ -70,36 +73,54 @@ HSASAN_EXPORT void *__cudaRegisterFatBinary(const void *wrapper)
     module_function real = hsasan_peek_real(__func__, __builtin_return_address(0));
     void *handle = real ? real(wrapper) : NULL;
     if (handle)
-        track(handle, wrapper, API_cuda, false, __builtin_return_address(0));
+        track(handle, wrapper, API_cuda, ACCEPTED, __builtin_return_address(0));
+    return handle;
+}
+
+/* Once it has started, HIP 5 loads a bundle as it is registered. */
+static void *register_bundle(module_function real, const void *wrapper, struct hsasan_site site)
+{
+    struct hsasan_code_event event = {.use = HSASAN_USE_REGISTER, .site = site};
+    if (!hsasan_mock_active())
+        return real(wrapper);
+    event.image = hsasan_bundle_of(wrapper);
+    event.path = hsasan_image_at(wrapper).path;
+    hsasan_loading = &event;
+    void *handle = real(wrapper);
+    hsasan_loading = NULL;
     return handle;
 }
 
 HSASAN_EXPORT void *__hipRegisterFatBinary(const void *wrapper)
 {
-    struct site site = SITE(__hipRegisterFatBinary);
+    struct hsasan_site site = SITE(__hipRegisterFatBinary);
     module_function real = hsasan_peek_real(site.function, site.caller);
     if (!real)
         return NULL;
+    hsasan_export_variables();
 
-    struct hsasan_misuse misuse = {.address = (uintptr_t)wrapper};
-    hsasan_inspect_wrapper(wrapper, &misuse);
-    bool refused = misuse.problem && report(&misuse, site);
-    void *handle = refused ? NULL : real(wrapper);
-    if (!handle && !misuse.problem) {
-        hsasan_explain_refusal(wrapper, &misuse);
-        refused = misuse.problem && report(&misuse, site);
-    }
+    struct hsasan_misuse misuse = {.problem = HSASAN_BAD_WRAPPER, .address = (uintptr_t)wrapper};
+    bool safe = hsasan_wrapper_is_safe(wrapper), refused = !safe && report(&misuse, site);
+    void *handle = refused ? NULL : register_bundle(real, wrapper, site);
+    /* The magic and version are judged only after a refusal, since a newer HIP may know more of them. */
+    if (!handle && safe && !hsasan_bundle_of(wrapper))
+        refused = report(&misuse, site);
     /* The calls that follow take this handle and do nothing, so that one mistake gets one report. */
     static char placeholder;
     if (refused)
         handle = &placeholder;
+    /* Once it has started, HIP 7 gives no handle for a bundle that has no code for the GPU.
+     * That is no mistake of the library's, whose kernels may never be launched. */
+    bool no_code = !handle && safe && hsasan_bundle_of(wrapper);
+    if (no_code)
+        handle = (void *)wrapper;
     if (handle)
-        track(handle, wrapper, API_hip, refused, site.caller);
+        track(handle, wrapper, API_hip, refused ? MALFORMED : no_code ? NO_CODE : ACCEPTED, site.caller);
     return handle;
 }
 
 /* Whether a live handle has reached another runtime than the one that issued it. */
-static bool is_foreign(const struct hsasan_origin *origin, enum api api, enum hsasan_handle_call call, struct site site)
+static bool is_foreign(const struct hsasan_origin *origin, enum api api, enum hsasan_handle_call call, struct hsasan_site site)
 {
     if (origin->cuda != (api == API_cuda))
         return true;
@@ -111,9 +132,10 @@ static bool is_foreign(const struct hsasan_origin *origin, enum api api, enum hs
     return hsasan_peek_real(site.function, site.caller) != origin->real[call];
 }
 
-/* Checks a call's handle, and returns the function to forward it to, or null for none. */
-static handle_function admit(enum api api, enum hsasan_handle_call call, struct site site, void *handle, const void *host, const char *name)
+/* Checks a call's handle, and returns the function to forward it to, or null for none. It may change the handle. */
+static handle_function check_handle(enum api api, enum hsasan_handle_call call, struct hsasan_site site, void **argument, const void *host, const char *name)
 {
+    void *handle = *argument;
     struct hsasan_origin origin;
     struct hsasan_misuse misuse = {.problem = hsasan_find_module(handle, &origin), .address = (uintptr_t)handle};
     if (!misuse.problem && is_foreign(&origin, api, call, site))
@@ -121,8 +143,14 @@ static handle_function admit(enum api api, enum hsasan_handle_call call, struct 
     if (!misuse.problem) {
         if (call == HSASAN_FUNCTION && api == API_hip)
             hsasan_add_kernel(handle, host, name);
-        if (call == HSASAN_UNREGISTER)
+        if (call == HSASAN_UNREGISTER) {
             hsasan_remove_module(handle);
+            hsasan_forget_kernels();
+            if (hsasan_exits_under_kernels()) /* HIP would wait for them */
+                return NULL;
+        }
+        if (origin.no_code)
+            *argument = NULL;
         return origin.real[call];
     }
 
@@ -135,33 +163,37 @@ static handle_function admit(enum api api, enum hsasan_handle_call call, struct 
     return report(&misuse, site) ? NULL : real;
 }
 
-/* HIP allocates a __managed__ variable as it is registered, and stores its address in `slot`. */
-static void name_managed_variable(void *const *slot, const char *name)
-{
-    uintptr_t ignored;
-    if (hsasan_running() && hsasan_shared.checks)
-        hsasan_raise(HOOK_managed_variable, 0, (uintptr_t[4]){(uintptr_t)*slot, (uintptr_t)name, strlen(name)}, &ignored);
-}
-
 #define HOOK(api, call, suffix)                                                                    \
     HSASAN_EXPORT void __##api##suffix(PARAMETERS)                                                 \
     {                                                                                              \
-        handle_function real = admit(API_##api, HSASAN_##call, SITE(__##api##suffix), handle, host, name); \
+        handle_function real = check_handle(API_##api, HSASAN_##call, SITE(__##api##suffix), &handle, host, name); \
+        if (real && API_##api == API_hip && HSASAN_##call == HSASAN_UNREGISTER)                    \
+            hsasan_drop_variables(handle);                                                         \
         if (real)                                                                                  \
             real(ARGUMENTS);                                                                       \
         if (real && API_##api == API_hip && HSASAN_##call == HSASAN_MANAGED_VAR)                   \
-            name_managed_variable(host, name);                                                     \
+            hsasan_add_variable(handle, host, name, (size_t)e);                                    \
     }
 HANDLE_CALLS(HOOK)
 
-void hsasan_check_launch(const void *host_stub, const char *function, const void *entry, const void *caller)
+bool hsasan_check_launch(const void *host_stub, struct hsasan_site site)
 {
     struct hsasan_misuse misuse;
     if (!hsasan_kernel_is_gone(host_stub, &misuse))
-        return;
+        return false;
     /* A library that is still there is in its destructors, or past them. */
     const char *now = hsasan_image_at(host_stub).path;
     bool loaded = now && misuse.owner && !strcmp(now, misuse.owner);
     misuse.problem = loaded ? HSASAN_UNREGISTERED_KERNEL : HSASAN_UNLOADED_KERNEL;
-    report(&misuse, (struct site){function, entry, caller});
+    report(&misuse, site);
+    return true;
+}
+
+void hsasan_check_unloaded(struct hsasan_site site)
+{
+    struct hsasan_misuse misuse;
+    while (hsasan_take_dangling(&misuse)) {
+        hsasan_forget_kernels();
+        report(&misuse, site);
+    }
 }

@@ -7,38 +7,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The same values as interposer.RegistrationProblem. */
-enum hsasan_problem {
-    HSASAN_NO_PROBLEM,
-    HSASAN_NULL_HANDLE,
-    HSASAN_UNKNOWN_HANDLE,
-    HSASAN_FOREIGN_HANDLE,
-    HSASAN_STALE_HANDLE,
-    HSASAN_BAD_WRAPPER,
-    HSASAN_BAD_BUNDLE,
-    HSASAN_UNLOADED_KERNEL,
-    HSASAN_UNREGISTERED_KERNEL,
-    HSASAN_UNTRACKED, /* a handle that cannot be judged; never reported */
-};
+#include "zz_constants.h"
 
 /* One mistake. Strings that do not apply are null or empty. */
 struct hsasan_misuse {
     enum hsasan_problem problem;
-    uintptr_t address;    /* the handle, wrapper, bundle or kernel */
+    uintptr_t address;    /* the handle, wrapper or kernel */
     const char *function; /* that was called */
     const char *library;  /* that called it */
     char *symbol;         /* the kernel or variable; from malloc */
     char *owner;          /* the library that the handle or kernel was registered by; from malloc */
-    char flaw[96];        /* of a wrapper or bundle */
 };
 
 /* registration_image.c */
 
 bool hsasan_is_readable(const void *address);
-/* Looks for what would make HIP crash on a wrapper, now or when it loads the code. */
-void hsasan_inspect_wrapper(const void *wrapper, struct hsasan_misuse *misuse);
-/* Says why HIP may have refused a readable wrapper, if that shows. */
-void hsasan_explain_refusal(const void *wrapper, struct hsasan_misuse *misuse);
+/* False for what would make HIP crash on a wrapper, now or when it loads the code. */
+bool hsasan_wrapper_is_safe(const void *wrapper);
+/* Null for a wrapper of a kind that we do not know. */
+const void *hsasan_bundle_of(const void *wrapper);
 
 /* registration_table.c */
 
@@ -57,6 +44,8 @@ enum hsasan_handle_call {
 /* What is known of a live handle. */
 struct hsasan_origin {
     bool cuda;
+    bool no_code;                    /* HIP could not load it, and takes a null handle in place of ours */
+    bool may_dangle;                 /* the runtime has pointers into a library that can be unloaded */
     uintptr_t start, end;            /* of the library that registered it */
     void *real[HSASAN_HANDLE_CALLS]; /* of the runtime that issued it; null where there is nothing to call */
 };
@@ -68,6 +57,17 @@ enum hsasan_problem hsasan_find_module(void *handle, struct hsasan_origin *origi
 char *hsasan_module_owner(void *handle);
 void hsasan_add_kernel(void *handle, const void *stub, const char *name);
 void hsasan_remove_module(void *handle);
+/* True if a library is gone and its runtime still has its code. It then sets misuse, and forgets that library. */
+bool hsasan_take_dangling(struct hsasan_misuse *misuse);
+
+/* A kernel that is registered. */
+struct hsasan_kernel {
+    const char *name;
+    const void *wrapper;
+    bool has_code, no_code; /* neither, until HIP has been asked */
+};
+bool hsasan_find_kernel(const void *stub, struct hsasan_kernel *found);
+void hsasan_note_code(const void *stub);
 /* True if the kernel was registered and no longer is. Only then does it set misuse. */
 bool hsasan_kernel_is_gone(const void *stub, struct hsasan_misuse *misuse);
 

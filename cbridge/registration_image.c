@@ -1,17 +1,15 @@
-/* Reads a fat binary's wrapper and bundle table where they are loaded, without faulting. */
+/* Says whether a fat binary's wrapper and bundle table can be read where they are loaded. Every
+ * library's constructor asks, so Go starts only if the answer is no, and internal/fatbin then says why. */
 #include "hsasan.h"
 #include "registration.h"
 
 #include <elf.h>
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HIP_MAGIC = 0x48495046, CUDA_MAGIC = 0x466243b1, PAGE = 4096, MAX_ENTRIES = 1 << 16 };
-
 static const char bundle_magic[] = "__CLANG_OFFLOAD_BUNDLE__";
-enum { MAGIC_SIZE = sizeof bundle_magic - 1, HEADER_SIZE = MAGIC_SIZE + 8, ENTRY_SIZE = 3 * 8 };
+enum { PAGE = 4096, MAGIC_SIZE = sizeof bundle_magic - 1, HEADER_SIZE = MAGIC_SIZE + 8, ENTRY_SIZE = 3 * 8 };
 
 struct wrapper {
     uint32_t magic, version;
@@ -52,75 +50,44 @@ static uint64_t number(const char *at, size_t size)
     return value;
 }
 
-static const char *table_flaw(struct extent bundle)
+static bool table_fits(struct extent bundle)
 {
     uint64_t count = number(bundle.start + MAGIC_SIZE, 8), position = HEADER_SIZE;
-    if (count > MAX_ENTRIES)
-        return "it claims an impossible number of entries";
-    for (; count > 0; count--) {
-        if (!holds(bundle, position, ENTRY_SIZE))
-            return "its table runs past the end of the file's data";
+    for (; count > 0 && count <= HSASAN_MAX_BUNDLE_ENTRIES && holds(bundle, position, ENTRY_SIZE); count--) {
         const char *entry = bundle.start + position;
         uint64_t offset = number(entry, 8), size = number(entry + 8, 8), id_length = number(entry + 16, 8);
-        position += ENTRY_SIZE;
-        if (!holds(bundle, position, id_length))
-            return "its table runs past the end of the file's data";
-        if (size > 0 && !holds(bundle, offset, size))
-            return "a code object runs past the end of the file's data";
-        position += id_length;
+        if (!holds(bundle, position + ENTRY_SIZE, id_length) || (size > 0 && !holds(bundle, offset, size)))
+            return false;
+        position += ENTRY_SIZE + id_length;
     }
-    return NULL;
+    return count == 0;
 }
 
-static const char *compressed_flaw(struct extent bundle)
-{
-    uint64_t version = number(bundle.start + 4, 2);
-    if (version != 2 && version != 3)
-        return NULL; /* only these are known to state their size */
-    uint64_t total = number(bundle.start + 8, version == 2 ? 4 : 8);
-    return holds(bundle, 0, total) ? NULL : "its compressed data runs past the end of the file's data";
-}
-
-static const char *bundle_flaw(const char *start)
+static bool bundle_fits(const char *start)
 {
     struct extent bundle = extent_at(start);
     if (!holds(bundle, 0, HEADER_SIZE))
-        return "it is not readable";
+        return false;
     if (memcmp(start, bundle_magic, MAGIC_SIZE) == 0)
-        return table_flaw(bundle);
-    if (memcmp(start, "CCOB", 4) == 0)
-        return compressed_flaw(bundle);
-    if (memcmp(start, ELFMAG, SELFMAG) == 0)
-        return NULL;
-    return "it has no bundle's magic string";
+        return table_fits(bundle);
+    if (memcmp(start, "CCOB", 4) != 0)
+        return memcmp(start, ELFMAG, SELFMAG) == 0;
+    uint64_t version = number(start + 4, 2);
+    return (version != 2 && version != 3) || holds(bundle, 0, number(start + 8, version == 2 ? 4 : 8));
 }
 
-void hsasan_inspect_wrapper(const void *address, struct hsasan_misuse *misuse)
+const void *hsasan_bundle_of(const void *address)
 {
     const struct wrapper *wrapper = address;
-    const char *flaw = NULL;
-    if (!holds(extent_at(wrapper), 0, sizeof *wrapper)) {
-        misuse->problem = HSASAN_BAD_WRAPPER;
-        flaw = "it is not readable";
-    } else if (wrapper->magic == HIP_MAGIC && wrapper->version == 1 && (flaw = bundle_flaw(wrapper->bundle))) {
-        misuse->problem = HSASAN_BAD_BUNDLE;
-        misuse->address = (uintptr_t)wrapper->bundle;
-    }
-    if (flaw)
-        snprintf(misuse->flaw, sizeof misuse->flaw, "%s", flaw);
+    bool known = holds(extent_at(wrapper), 0, sizeof *wrapper) && wrapper->magic == HSASAN_WRAPPER_MAGIC &&
+                 wrapper->version == HSASAN_WRAPPER_VERSION;
+    return known ? wrapper->bundle : NULL;
 }
 
-/* The magic and version are judged only after a refusal, since a newer HIP may know more of them. */
-void hsasan_explain_refusal(const void *address, struct hsasan_misuse *misuse)
+bool hsasan_wrapper_is_safe(const void *address)
 {
     const struct wrapper *wrapper = address;
-    if (wrapper->magic != HIP_MAGIC) {
-        snprintf(misuse->flaw, sizeof misuse->flaw, "its magic is %#x%s, not HIP's %#x", wrapper->magic,
-                 wrapper->magic == CUDA_MAGIC ? ", which is CUDA's" : "", HIP_MAGIC);
-    } else if (wrapper->version != 1) {
-        snprintf(misuse->flaw, sizeof misuse->flaw, "it has version %u, not 1", wrapper->version);
-    } else {
-        return;
-    }
-    misuse->problem = HSASAN_BAD_WRAPPER;
+    if (!holds(extent_at(wrapper), 0, sizeof *wrapper))
+        return false;
+    return wrapper->magic != HSASAN_WRAPPER_MAGIC || wrapper->version != HSASAN_WRAPPER_VERSION || bundle_fits(wrapper->bundle);
 }

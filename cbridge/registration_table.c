@@ -1,5 +1,6 @@
 /* Remembers the registered modules and their kernels, and the last ones to be unregistered. */
 #include "registration.h"
+#include "hsasan.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@ enum { MAX_RETIRED = 1024 };
 struct kernel {
     const void *stub;
     const char *name; /* the library's string; in a retired module, part of `names` */
+    bool has_code;
 };
 
 /* One source file's registration. */
@@ -158,7 +160,7 @@ void hsasan_add_kernel(void *handle, const void *stub, const char *name)
     lock();
     struct module *module = with_handle(live, handle);
     if (module && make_room(module)) {
-        module->kernels[module->count++] = (struct kernel){stub, name};
+        module->kernels[module->count++] = (struct kernel){stub, name, false};
         if ((uintptr_t)stub < module->lowest)
             module->lowest = (uintptr_t)stub;
         if ((uintptr_t)stub > module->highest)
@@ -167,13 +169,18 @@ void hsasan_add_kernel(void *handle, const void *stub, const char *name)
     unlock();
 }
 
-/* The library is about to be unmapped, and its strings with it. Any from elsewhere may be gone already. */
+/* A string that is not the library's own may be gone. */
+static const char *name_of(const struct kernel *kernel, const struct module *module)
+{
+    return (uintptr_t)kernel->name >= module->origin.start && (uintptr_t)kernel->name < module->origin.end ? kernel->name : "";
+}
+
+/* The library is about to be unmapped, and its strings with it. */
 static void copy_names(struct module *module)
 {
     size_t size = 0;
     for (struct kernel *kernel = module->kernels; kernel < module->kernels + module->count; kernel++) {
-        if ((uintptr_t)kernel->name < module->origin.start || (uintptr_t)kernel->name >= module->origin.end)
-            kernel->name = "";
+        kernel->name = name_of(kernel, module);
         size += strlen(kernel->name) + 1;
     }
     char *next = module->names = malloc(size);
@@ -208,6 +215,43 @@ void hsasan_remove_module(void *handle)
     unlock();
 }
 
+static struct module *first_dangling(void)
+{
+    uintptr_t loaded = 0; /* a large library has hundreds of modules in a row */
+    for (struct module *module = live; module; module = module->next) {
+        const struct hsasan_origin *origin = &module->origin;
+        if (!origin->may_dangle || origin->start == loaded)
+            continue;
+        if (hsasan_image_at(module->wrapper).path)
+            loaded = origin->start;
+        else if (hsasan_image_at(origin->real[HSASAN_UNREGISTER]).path)
+            return module;
+        else
+            module->origin.may_dangle = false; /* the runtime went with it */
+    }
+    return NULL;
+}
+
+bool hsasan_take_dangling(struct hsasan_misuse *misuse)
+{
+    if (!__atomic_load_n(&live, __ATOMIC_RELAXED))
+        return false;
+    lock();
+    struct module *found = first_dangling();
+    if (found) {
+        *misuse = (struct hsasan_misuse){.problem = HSASAN_STILL_REGISTERED, .address = (uintptr_t)found->handle, .owner = strdup(found->library)};
+        uintptr_t start = found->origin.start;
+        for (struct module *module = found; module; module = module->next) {
+            if (module->origin.start == start && module->origin.may_dangle) {
+                module->origin.may_dangle = false;
+                module->origin.end = start; /* its strings are gone, but a late unregistering is welcome */
+            }
+        }
+    }
+    unlock();
+    return found;
+}
+
 static struct kernel *find_kernel(struct module *list, const void *stub, struct module **owner)
 {
     for (*owner = list; *owner; *owner = (*owner)->next) {
@@ -219,6 +263,27 @@ static struct kernel *find_kernel(struct module *list, const void *stub, struct 
                 return &module->kernels[i];
     }
     return NULL;
+}
+
+bool hsasan_find_kernel(const void *stub, struct hsasan_kernel *found)
+{
+    lock();
+    struct module *owner;
+    struct kernel *kernel = find_kernel(live, stub, &owner);
+    if (kernel)
+        *found = (struct hsasan_kernel){name_of(kernel, owner), owner->wrapper, kernel->has_code, owner->origin.no_code};
+    unlock();
+    return kernel;
+}
+
+void hsasan_note_code(const void *stub)
+{
+    lock();
+    struct module *owner;
+    struct kernel *kernel = find_kernel(live, stub, &owner);
+    if (kernel)
+        kernel->has_code = true;
+    unlock();
 }
 
 bool hsasan_kernel_is_gone(const void *stub, struct hsasan_misuse *misuse)

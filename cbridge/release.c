@@ -1,10 +1,11 @@
 /* Notices host memory being given up while it is pinned, without entering Go for any other. */
 #include "call.h"
+#include "host_heap.h"
+#include "mock_unmaps.h"
 #include "zz_hooks.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -64,6 +65,7 @@ __attribute__((constructor)) static void resolve(void)
     if (next_free != first_free)
         return;
     resolving = true;
+    hsasan_find_allocators();
     next_munmap = dlsym(RTLD_NEXT, "munmap");
     next_mremap = dlsym(RTLD_NEXT, "mremap");
     next_realloc = dlsym(RTLD_NEXT, "realloc");
@@ -71,12 +73,18 @@ __attribute__((constructor)) static void resolve(void)
     resolving = false;
 }
 
-static void first_free(void *block)
+bool hsasan_resolve_allocator(void)
 {
     if (resolving)
-        return;
+        return false;
     resolve();
-    next_free(block);
+    return true;
+}
+
+static void first_free(void *block)
+{
+    if (hsasan_resolve_allocator())
+        next_free(block);
 }
 
 static void *first_realloc(void *block, size_t size)
@@ -90,10 +98,10 @@ static size_t size_of(void *block)
 {
     static enum { UNKNOWN, SAME_LIBRARY, DIFFERENT_LIBRARIES } functions;
     if (functions == UNKNOWN) {
-        bool same = hsasan_image_at(next_free).start == hsasan_image_at(malloc_usable_size).start;
+        bool same = hsasan_image_at(next_free).start == hsasan_image_at(hsasan_next_usable_size()).start;
         functions = same ? SAME_LIBRARY : DIFFERENT_LIBRARIES;
     }
-    return functions == SAME_LIBRARY ? malloc_usable_size(block) : 1;
+    return functions == SAME_LIBRARY ? hsasan_next_usable_size()(block) : 1;
 }
 
 static void releasing_block(void *block, enum hsasan_release how, const void *caller)
@@ -102,25 +110,37 @@ static void releasing_block(void *block, enum hsasan_release how, const void *ca
         hsasan_releasing(block, size_of(block), how, caller);
 }
 
-static __attribute__((noinline)) void free_while_pinning(void *block, const void *caller)
+static __attribute__((noinline)) void watched_free(void *block, const void *caller)
 {
-    releasing_block(block, HSASAN_RELEASE_FREE, caller);
+    if (hsasan_anything_pinned())
+        releasing_block(block, HSASAN_RELEASE_FREE, caller);
+    if (hsasan_heap_tracked)
+        hsasan_forget_block(block);
     next_free(block);
 }
 
 HSASAN_EXPORT void free(void *block)
 {
-    if (hsasan_anything_pinned())
-        free_while_pinning(block, __builtin_return_address(0));
+    if (hsasan_anything_pinned() || hsasan_heap_tracked)
+        watched_free(block, __builtin_return_address(0));
     else
         next_free(block);
+}
+
+static __attribute__((noinline)) void *tracked_realloc(void *block, size_t size)
+{
+    size_t old_size = hsasan_forget_block(block);
+    void *moved = next_realloc(block, size);
+    if (!moved && size)
+        hsasan_track_block(block, old_size, __builtin_frame_address(0));
+    return hsasan_track_block(moved, size, __builtin_frame_address(0));
 }
 
 HSASAN_EXPORT void *realloc(void *block, size_t size)
 {
     if (hsasan_anything_pinned())
         releasing_block(block, HSASAN_RELEASE_REALLOC, __builtin_return_address(0));
-    return next_realloc(block, size);
+    return hsasan_heap_tracked ? tracked_realloc(block, size) : next_realloc(block, size);
 }
 
 static size_t whole_pages(size_t size) { return (size + PAGE_BYTES - 1) & -PAGE_BYTES; }
@@ -137,6 +157,8 @@ static void unmapping(const char *start, size_t size, enum hsasan_release how, c
 HSASAN_EXPORT int munmap(void *start, size_t size)
 {
     unmapping(start, size, HSASAN_RELEASE_MUNMAP, __builtin_return_address(0));
+    if (size && (uintptr_t)start % PAGE_BYTES == 0)
+        hsasan_mock_unmapped(start, size);
     if (hsasan_hold_instead(start, size))
         return 0;
     return next_munmap ? next_munmap(start, size) : (int)syscall(SYS_munmap, start, size);

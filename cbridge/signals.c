@@ -1,21 +1,24 @@
 /* Keeps the program's signal handling working beside Go's.
  *
  * Go's own sigaction calls never reach the kernel. One handler of ours takes the fault signals and
- * passes each to Go, to the interposer or to the program. Every other handler gets SA_ONSTACK,
- * because it may now interrupt a thread that is on a small goroutine stack. */
+ * passes each to Go, to the interposer or to the program. It also takes those of stop_signals.c.
+ * Every other handler gets SA_ONSTACK, because it may now interrupt a thread that is on a small
+ * goroutine stack. */
 #include "call.h"
+#include "guard.h"
 #include "zz_hooks.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 extern char hsasan_go_text_start[] __attribute__((weak, visibility("hidden")));
 extern char hsasan_go_text_end[] __attribute__((weak, visibility("hidden")));
 
 static bool adopted;
 static struct sigaction go_actions[NSIG];
-static struct sigaction program_actions[NSIG]; /* for the fault signals */
+static struct sigaction program_actions[NSIG]; /* for the signals that we stand in for */
 static bool moved_on_stack[NSIG];
 
 static int next_sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -24,6 +27,20 @@ static int next_sigaction(int number, const struct sigaction *action, struct sig
 }
 
 static bool is_fault(int number) { return number == SIGSEGV || number == SIGBUS || number == SIGFPE; }
+
+static bool is_stop(int number) { return number == SIGQUIT || number == SIGTERM; }
+
+/* Whether our handler takes the place of an action. */
+static bool stands_in_for(int number, const struct sigaction *action)
+{
+    return is_fault(number) || (is_stop(number) && action->sa_handler == SIG_DFL);
+}
+
+void hsasan_act_by_default(int number)
+{
+    next_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    kill(getpid(), number);
+}
 
 static bool has_handler(const struct sigaction *action)
 {
@@ -61,11 +78,28 @@ static void explain_fault(void *data)
     hsasan_raise(HOOK_cpu_fault, fault->pc, fault->args, &fault->resume);
 }
 
-static void on_fault(int number, siginfo_t *info, void *context)
+static struct hsasan_range translated;
+
+void hsasan_note_translated_code(uintptr_t start, uintptr_t end) { translated = (struct hsasan_range){start, end}; }
+
+/* Translated kernels run on a goroutine, and Go turns their faults into panics as it does its own. */
+static bool runs_on_goroutine(uintptr_t pc)
+{
+    return (pc >= (uintptr_t)hsasan_go_text_start && pc < (uintptr_t)hsasan_go_text_end) ||
+           (pc >= translated.start && pc < translated.end);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
 {
     const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     uintptr_t pc = registers[REG_RIP];
-    if (info->si_code > 0 && pc >= (uintptr_t)hsasan_go_text_start && pc < (uintptr_t)hsasan_go_text_end) {
+    if (is_stop(number)) {
+        hsasan_on_stop(number, info, !runs_on_goroutine(pc));
+        return;
+    }
+    if (number == SIGSEGV && info->si_code == SEGV_ACCERR && hsasan_guard_fault((uintptr_t)info->si_addr, context, runs_on_goroutine(pc)))
+        return;
+    if (info->si_code > 0 && runs_on_goroutine(pc)) {
         go_actions[number].sa_sigaction(number, info, context);
         return;
     }
@@ -87,9 +121,10 @@ static void on_fault(int number, siginfo_t *info, void *context)
 static int install(int number, const struct sigaction *wanted)
 {
     struct sigaction action = *wanted;
-    if (is_fault(number)) {
+    if (stands_in_for(number, wanted)) {
         program_actions[number] = action;
-        action.sa_sigaction = on_fault;
+        action.sa_flags |= is_stop(number) ? SA_NODEFER | SA_RESTART : 0;
+        action.sa_sigaction = on_signal;
         action.sa_flags = (action.sa_flags & (SA_NODEFER | SA_RESTART)) | SA_SIGINFO;
     }
     moved_on_stack[number] = has_handler(&action) && !(action.sa_flags & SA_ONSTACK);
@@ -102,10 +137,10 @@ static int install(int number, const struct sigaction *wanted)
 static void adopt(int number)
 {
     struct sigaction action;
-    if (next_sigaction(number, NULL, &action) != 0 || action.sa_sigaction == on_fault)
+    if (next_sigaction(number, NULL, &action) != 0 || action.sa_sigaction == on_signal)
         return;
     moved_on_stack[number] = false;
-    if (is_fault(number) || has_handler(&action))
+    if (stands_in_for(number, &action) || has_handler(&action))
         install(number, &action);
 }
 
@@ -136,7 +171,7 @@ HSASAN_EXPORT int sigaction(int number, const struct sigaction *action, struct s
         return next_sigaction(number, action, old);
     if (next_sigaction(number, NULL, &before) != 0)
         return -1;
-    if (before.sa_sigaction == on_fault)
+    if (before.sa_sigaction == on_signal)
         before = program_actions[number];
     else if (moved_on_stack[number])
         before.sa_flags &= ~SA_ONSTACK;
@@ -153,7 +188,7 @@ static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int num
     sighandler_t old = next(number, handler);
     if (old == SIG_ERR || !__atomic_load_n(&adopted, __ATOMIC_ACQUIRE))
         return old;
-    if ((void *)old == (void *)on_fault)
+    if ((void *)old == (void *)on_signal)
         old = program_actions[number].sa_handler;
     adopt(number);
     return old;

@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
-#include <string.h>
 
 enum { OWN_FRAMES = 8 };
 
@@ -22,6 +21,13 @@ void hsasan_load_unwinder(void)
     unwind(&pc, 1);
 }
 
+static bool is_unseen(uintptr_t pc)
+{
+    extern const char __start_hsasan_unseen[] __attribute__((visibility("hidden")));
+    extern const char __stop_hsasan_unseen[] __attribute__((visibility("hidden")));
+    return pc > (uintptr_t)__start_hsasan_unseen && pc <= (uintptr_t)__stop_hsasan_unseen;
+}
+
 uint32_t hsasan_capture_stack(uintptr_t *pcs, uint32_t capacity, uintptr_t caller)
 {
     void *found[HSASAN_MAX_FRAMES + OWN_FRAMES];
@@ -34,7 +40,9 @@ uint32_t hsasan_capture_stack(uintptr_t *pcs, uint32_t capacity, uintptr_t calle
         pcs[0] = caller;
         return 1;
     }
-    uint32_t kept = (uint32_t)(count - first) < capacity ? (uint32_t)(count - first) : capacity;
-    memcpy(pcs, found + first, kept * sizeof *pcs);
+    uint32_t kept = 0;
+    for (int i = first; i < count && kept < capacity; i++)
+        if (!is_unseen((uintptr_t)found[i]))
+            pcs[kept++] = (uintptr_t)found[i];
     return kept;
 }

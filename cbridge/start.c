@@ -3,10 +3,13 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -38,7 +41,8 @@ void hsasan_say(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    dprintf(STDERR_FILENO, "==%d==hsasan: %s\n", getpid(), text);
+    if (hsasan_has_stderr())
+        dprintf(STDERR_FILENO, "==%d==hsasan: %s\n", getpid(), text);
 }
 
 /* Go's threads do not survive fork, so such a child forwards every call from C. */
@@ -78,6 +82,31 @@ static void run_go_constructor(void)
         (*run)(1, (char **)vector, (char **)vector + 2);
 }
 
+/* In bytes, or 0 if /proc cannot be read. */
+static uint64_t mapped_so_far(void)
+{
+    char text[32] = "";
+    int file = open("/proc/thread-self/statm", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    uint64_t pages = read(file, text, sizeof text - 1) > 0 ? strtoull(text, NULL, 10) : 0;
+    close(file);
+    return pages * getpagesize();
+}
+
+/* The sum is that of device.AddressSpace. */
+static const char *advise_address_space(void)
+{
+    static char advice[256];
+    cpu_set_t cpus = {0};
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    uint64_t megabytes = (mapped_so_far() >> 20) + HSASAN_START_SPACE_MB + CPU_COUNT(&cpus) * HSASAN_CPU_SPACE_MB;
+    uint64_t gigabytes = megabytes / 1024 + 1;
+    snprintf(advice, sizeof advice, "there is too little address space. Run \"ulimit -v %lu\" (%lu GiB), "
+             "or more by what the program allocates, with device memory counted twice.", gigabytes << 20, gigabytes);
+    return advice;
+}
+
 /* Why Go cannot run in this process, or null. */
 static const char *obstacle(void)
 {
@@ -87,10 +116,10 @@ static const char *obstacle(void)
         return "it uses MemorySanitizer, which needs the same address ranges";
     dlerror();
     /* Go ends the process when it cannot reserve about this much. */
-    const size_t needed = 1536ul << 20;
+    const size_t needed = (size_t)HSASAN_GO_SPACE_MB << 20;
     void *room = mmap(NULL, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (room == MAP_FAILED)
-        return "hsasan needs 1.5 GiB of address space; raise ulimit -v";
+        return advise_address_space();
     munmap(room, needed);
     return NULL;
 }
@@ -99,6 +128,7 @@ static void start_go(void)
 {
     struct rlimit files;
     sigset_t all, mask;
+    uint64_t mapped = mapped_so_far();
     pthread_atfork(NULL, NULL, in_forked_child);
     enum hsasan_shadow shadow = hsasan_reserve_shadow();
     hsasan_publish_entries();
@@ -116,7 +146,7 @@ static void start_go(void)
     hsasan_prepare_thread();
     goStartPoller();
     hsasan_keep_poller_descriptors();
-    mock = goStart(shadow);
+    mock = goStart(shadow, mapped);
     hsasan_ignore_leaks(false);
     if (limited)
         setrlimit(RLIMIT_NOFILE, &files);
@@ -134,6 +164,7 @@ bool hsasan_start(void)
     if (!why) {
         hsasan_find_host_asan();
         hsasan_load_unwinder();
+        hsasan_find_python();
         hsasan_prepare_signals();
     }
     pthread_mutex_lock(&lock);

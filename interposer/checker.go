@@ -1,16 +1,28 @@
 package interposer
 
 import (
-	"fmt"
+	"sync/atomic"
 
 	"github.com/hsasan/hsasan/hsabind"
+	"github.com/hsasan/hsasan/internal/detect"
+	"github.com/hsasan/hsasan/internal/gpuevent"
+	"github.com/hsasan/hsasan/interposer/internal/bounds"
+	"github.com/hsasan/hsasan/interposer/internal/check/detectors"
+	"github.com/hsasan/hsasan/interposer/internal/core"
+	"github.com/hsasan/hsasan/interposer/internal/diagnose"
+	"github.com/hsasan/hsasan/interposer/internal/mem"
+	"github.com/hsasan/hsasan/interposer/internal/work"
 	"github.com/hsasan/hsasan/interposer/report"
+	"github.com/hsasan/hsasan/mock/compute"
+	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // KernelChecker checks every access of one kernel, for a device that can ask about each.
 type KernelChecker struct {
-	s *Sanitizer
-	d *dispatch
+	core     *core.Core
+	dispatch *work.Dispatch
+	tools    *[]gpuevent.Tool // a pointer keeps the type comparable
+	reported atomic.Bool      // a bad access
 }
 
 // Site is one work-item at one instruction.
@@ -20,14 +32,22 @@ type Site struct {
 	Workgroup, WorkItem [3]uint32
 }
 
+func (s Site) event() gpuevent.Site {
+	site := gpuevent.Site{PC: gpuevent.Address(s.PC), Workgroup: s.Workgroup, WorkItem: s.WorkItem}
+	for _, caller := range s.Callers {
+		site.Callers = append(site.Callers, gpuevent.Address(caller))
+	}
+	return site
+}
+
 // Segment is a kind of memory that only a kernel can address.
 type Segment uint8
 
 // The segments.
 const (
-	SegmentGlobal Segment = iota
-	SegmentLDS
-	SegmentScratch
+	SegmentGlobal  = Segment(gpuevent.Global)
+	SegmentLDS     = Segment(gpuevent.LDS)
+	SegmentScratch = Segment(gpuevent.Scratch)
 )
 
 // Violation is an access that a kernel must not make.
@@ -44,115 +64,71 @@ type Violation struct {
 // CheckKernel returns the checker for the dispatch packet at an address. It returns nil for
 // code that was never loaded as a code object: ROCr's copy kernels, which were checked as copies.
 func (s *Sanitizer) CheckKernel(gpu int, packet Address) *KernelChecker {
-	p := hsabind.At[hsabind.Packet](packet)
-	d := s.dispatchOf(place(gpu), p)
+	d := s.core.Work.Running(mem.Place(gpu), hsabind.At[hsabind.Packet](packet))
 	if d == nil {
 		return nil
 	}
-	if d.at == 0 && d.kernel.object.Instrumented {
-		s.hostcalls.unlisted.Store(d)
-		s.proxyHostcalls(d.kernel, p.Kernarg)
-	}
-	return &KernelChecker{s, d}
+	return s.checkerOf(d)
 }
 
-func (s *Sanitizer) dispatchOf(gpu place, p *hsabind.Packet) *dispatch {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if d := s.work.stamped[p.Reserved]; d != nil {
-		delete(s.work.stamped, p.Reserved)
-		return d
-	}
-	// Its queue is not intercepted, so we cannot tell what had been freed at the launch.
-	d := &dispatch{launch: launch{kernel: s.code.kernelAt(p.KernelObject)}, gpu: gpu, workgroup: p.Workgroup, grid: p.Grid}
-	if d.kernel == nil {
-		return nil
-	}
-	s.readArguments(d, p.Kernarg)
-	return d
+func (s *Sanitizer) checkerOf(d *work.Dispatch) *KernelChecker {
+	return &KernelChecker{core: s.core, dispatch: d, tools: new(s.core.Observers.Tools(d))}
 }
+
+func (s *Sanitizer) attach(d *work.Dispatch, run *compute.Dispatch) { s.Attach(s.checkerOf(d), run) }
+
+// Tools are the detectors that want to watch the kernel.
+func (k *KernelChecker) Tools() []gpuevent.Tool { return *k.tools }
 
 // Extent returns the bytes around an address that the kernel may use, or false.
 func (k *KernelChecker) Extent(a Address) (start, end Address, ok bool) {
-	k.s.mu.Lock()
-	defer k.s.mu.Unlock()
-	extent, ok := k.s.kernelExtent(a, k.d.asOf)
-	return extent.start, extent.end, ok
+	extent, ok := k.core.Bounds.DispatchExtent(k.dispatch, a)
+	if !ok {
+		if asOf, held := k.core.FreeWaitsForKernel(a, k.dispatch); held {
+			extent, ok = k.core.Bounds.KernelExtent(a, asOf)
+		}
+	}
+	return extent.Start, extent.End, ok
 }
 
 // Epoch changes whenever an answer of Extent may have.
-func (k *KernelChecker) Epoch() uint64 { return k.s.heap.epoch.Load() }
+func (k *KernelChecker) Epoch() uint64 { return k.core.Bounds.Epoch() }
 
 // Violated reports a bad access.
-func (k *KernelChecker) Violated(v Violation) {
-	if v.Segment == SegmentGlobal && k.d.reportedItself.Load() {
-		return
+func (k *KernelChecker) Violated(v Violation) { k.Suppresses(v) }
+
+// Suppresses is Violated, and says whether the report was suppressed, so that the instruction's next bad access matters too.
+func (k *KernelChecker) Suppresses(v Violation) bool {
+	if v.Segment == SegmentGlobal && k.dispatch.ReportedItself.Load() {
+		return false
 	}
-	k.s.mu.Lock()
-	r := k.s.describeViolation(k.d, v)
-	k.s.mu.Unlock()
-	k.s.Emit(r)
+	reported := k.core.Verdict.Report(k.core.Unstoppable(k.core.Bounds.Violation(k.dispatch, bounds.Violation{
+		Site: v.event(), Space: gpuevent.Space(v.Segment), Bytes: mem.SpanOf(v.Address, uint64(v.Size)),
+		Write: v.Write, ReadOnly: v.ReadOnly, Limit: v.Limit,
+	})))
+	k.reported.CompareAndSwap(false, reported)
+	return !reported
 }
 
-func directionOf(write bool) report.Direction {
-	if write {
-		return report.Write
-	}
-	return report.Read
+// Misaligned reports an atomic update at an address that is no multiple of its size.
+func (k *KernelChecker) Misaligned(v Violation) {
+	detectors.Misaligned(k.core, k.dispatch, v.event(), detect.Access{
+		Space: gpuevent.Space(v.Segment), Direction: isa.Update, Address: gpuevent.Address(v.Address), Size: v.Size,
+	})
 }
 
-// describeViolation needs mu.
-func (s *Sanitizer) describeViolation(d *dispatch, v Violation) *report.Report {
-	kernel := s.describeLaunch(d.launch)
-	r := &report.Report{
-		Access: &report.Access{Direction: directionOf(v.Write), Address: report.Address(v.Address), Size: uint64(v.Size)},
-		Stack:  s.deviceStack(v.PC, v.Callers), GPU: s.gpuName(d.gpu), Kernel: &kernel,
-		Lane: &report.Lane{Workgroup: v.Workgroup, WorkItem: v.WorkItem},
-	}
-	if last := &r.Stack[len(r.Stack)-1]; last.Function == "" && len(v.Callers) == 0 {
-		last.Function = kernel.Name
-	}
-	if v.Segment != SegmentGlobal {
-		describeSegmentOverflow(r, v)
-		return r
-	}
-	bad := v.Address
-	if extent, ok := s.kernelExtent(bad, d.asOf); ok && extent.end < spanOf(bad, uint64(v.Size)).end {
-		bad = extent.end
-	}
-	s.diagnose(r, bad, d.pointers)
-	if v.ReadOnly {
-		r.Kind, r.Hints = report.WildAccess, []string{"The memory is mapped read-only for this GPU."}
-	}
-	s.hintStalePointers(r, d)
-	return r
+// SiteStack says where in which kernel a work-item is.
+func (s *Sanitizer) SiteStack(kernelObject Address, site Site) (kernel string, stack report.Stack) {
+	return s.KernelName(kernelObject), diagnose.DeviceStack(site.event(), s.core.Verdict.Symbols)
 }
 
-func describeSegmentOverflow(r *report.Report, v Violation) {
-	r.Kind, r.Address = report.LDSBufferOverflow, report.Address(max(v.Address, Address(v.Limit)))
-	memory := "the workgroup's LDS (shared memory)"
-	if v.Segment == SegmentScratch {
-		r.Kind, memory = report.ScratchOverflow, "the work-item's scratch (private memory)"
-		r.Hints = []string{"If no index is wrong, the kernel's stack is too small: raise hipLimitStackSize, or optimise the build."}
-	}
-	r.Regions = []report.Region{{Address: r.Address, Size: uint64(v.Limit), Memory: memory}}
-	if offset := int32(v.Address); offset < 0 { //nolint:gosec // a negative index wraps in 32 bits
-		r.Regions = nil
-		r.Hints = []string{fmt.Sprintf("The address is %d bytes before %s, which has %d bytes.", -int64(offset), memory, v.Limit)}
-	}
-}
-
-// DescribeSite says where in which kernel a work-item is, for a message that is no report.
+// DescribeSite is SiteStack as text, for a message that is no report.
 func (s *Sanitizer) DescribeSite(kernelObject Address, site Site) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return "in kernel " + s.code.kernelAt(kernelObject).displayName() + "\n" +
-		report.FormatStack(s.deviceStack(site.PC, site.Callers))
+	kernel, stack := s.SiteStack(kernelObject, site)
+	return "in kernel " + kernel + "\n" + report.FormatStack(stack)
 }
 
 // KernelName names the kernel with a descriptor.
 func (s *Sanitizer) KernelName(kernelObject Address) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.code.kernelAt(kernelObject).displayName()
+	return s.core.Code.KernelAt(kernelObject).DisplayName()
 }

@@ -7,7 +7,8 @@ import (
 
 // SeparableMaps returns the variables of a GCC target construct that are to get exact buffers of their own.
 func (s *Sanitizer) SeparableMaps(maps []gomp.Map) []gomp.Map {
-	if !s.options.Checks || s.options.Guard == options.GuardEnd && s.options.GuardAlign < gomp.BufferAlignment {
+	o := &s.core.Options
+	if !o.Checks || o.Guard == options.GuardEnd && o.GuardAlign < gomp.BufferAlignment {
 		return nil
 	}
 	return gomp.Separable(maps)

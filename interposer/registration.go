@@ -4,24 +4,14 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/hsasan/hsasan/internal/cabi"
 	"github.com/hsasan/hsasan/interposer/report"
 	"github.com/hsasan/hsasan/interposer/symbolize"
 )
 
-// RegistrationProblem is what was wrong with a call. The values are those of cbridge/registration.h,
-// where the checks are: they run in constructors, and must not start Go.
+// RegistrationProblem is what was wrong with a call. The values are those of cabi.Problem.
+// The checks are in cbridge's C: they run in constructors, and must not start Go.
 type RegistrationProblem uint32
-
-const (
-	nullHandle RegistrationProblem = iota + 1
-	unknownHandle
-	foreignHandle
-	staleHandle
-	badWrapper
-	badBundle
-	unloadedKernel
-	unregisteredKernel
-)
 
 // BadRegistration is a mistake in registering GPU code, or in launching it afterwards.
 type BadRegistration struct {
@@ -39,6 +29,10 @@ type BadRegistration struct {
 // Report explains the mistake.
 func (b BadRegistration) Report() *report.Report {
 	what, cause := b.explain()
+	detail := b.Function + " was given " + what
+	if cabi.Problem(b.Problem) == cabi.StillRegistered {
+		detail = b.Function + " unloaded " + what
+	}
 	facts := "The call came from " + cmp.Or(b.Library, "code in no file") + "."
 	if b.Symbol != "" {
 		facts += "\nIt is about " + symbolize.Demangle(b.Symbol) + "."
@@ -49,7 +43,7 @@ func (b BadRegistration) Report() *report.Report {
 	return &report.Report{
 		Kind:    report.BadRegistration,
 		Address: report.Address(b.Address),
-		Detail:  fmt.Sprintf("%s was given %s", b.Function, what),
+		Detail:  detail,
 		Stack:   symbolize.Host(b.PCs),
 		Thread:  b.Thread,
 		Hints:   []string{facts, cause},
@@ -61,30 +55,34 @@ func (b BadRegistration) explain() (what, cause string) {
 		askDoctor  = "\n\"hsasan doctor PROGRAM\" lists the symbols and runtimes that are defined more than once."
 		oneRuntime = "\nLink everything with one shared runtime." + askDoctor
 	)
-	switch b.Problem {
-	case nullHandle:
+	switch cabi.Problem(b.Problem) {
+	case cabi.NullHandle:
 		return "a null module handle", "The handle was used before the constructor that sets it, or after the destructor that clears it.\n" +
 			"That happens when several libraries export the same registration symbol, or hold the same GPU object file." + askDoctor
-	case unknownHandle:
+	case cabi.UnknownHandle:
 		return "an unknown module handle", "No RegisterFatBinary call returned this handle. It was overwritten, or it comes from\n" +
 			"a statically linked copy of the runtime." + oneRuntime
-	case foreignHandle:
+	case cabi.ForeignHandle:
 		return "a module handle of another copy of the runtime", "The two libraries are bound to different runtimes, yet share a handle." + oneRuntime
-	case staleHandle:
+	case cabi.StaleHandle:
 		return "a module handle that was already unregistered", "Libraries that export the same registration symbol share one handle,\n" +
 			"and the first to be unloaded takes it from the others." + askDoctor
-	case badWrapper:
+	case cabi.BadWrapper:
 		return "a malformed wrapper: " + b.Flaw, "The object was not compiled for this HIP runtime, or was damaged after linking.\n" +
 			"Rebuild it with this ROCm's compiler."
-	case badBundle:
+	case cabi.BadBundle:
 		return "a malformed bundle: " + b.Flaw, "The .hip_fatbin section was cut, moved or removed, as strip, objcopy or patchelf can do,\n" +
 			"or -fgpu-rdc objects were linked without their device code. Link the library again."
-	case unloadedKernel:
+	case cabi.UnloadedKernel:
 		return "a kernel whose library was unloaded", "The kernel's address was kept past dlclose.\n" +
 			"Keep the library open, or load it with RTLD_NODELETE."
-	case unregisteredKernel:
+	case cabi.UnregisteredKernel:
 		return "a kernel that was already unregistered", "Kernels are unregistered at exit or dlclose, and this launch comes later,\n" +
 			"probably from a static destructor. Launch it before main returns."
+	case cabi.StillRegistered:
+		return "a library whose GPU code is still registered", "The runtime keeps pointers into the library, and takes the kernels of the next one\n" +
+			"at this address for the old ones. Call __hipUnregisterFatBinary from the library's destructor,\n" +
+			"or load it with RTLD_NODELETE." + askDoctor
 	}
 	panic(fmt.Sprint("registration problem ", b.Problem))
 }

@@ -1,21 +1,37 @@
 // Command postlink makes two changes to a linked libhsasan.so that no build flag can.
 // The library works without them, less well. Running it twice changes nothing.
+// It refuses a library made by a Go release that hsasan has not been tested with.
 package main
 
 import (
 	"bytes"
+	"debug/buildinfo"
 	"debug/elf"
 	"fmt"
 	"os"
+	"runtime"
 )
 
 func main() {
 	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: postlink LIBRARY")
+		fmt.Fprintln(os.Stderr, `usage: postlink LIBRARY
+       postlink -check        refuse this Go release, as for a library, before one is built
+       postlink -toolchain    print a value of GOTOOLCHAIN that is not refused`)
 		os.Exit(2)
 	}
-	if err := run(os.Args[1]); err != nil {
-		fmt.Fprintf(os.Stderr, "postlink: %s: %v\n", os.Args[1], err)
+	var err error
+	switch argument := os.Args[1]; argument {
+	case "-check":
+		err = checkRelease(runtime.Version())
+	case "-toolchain":
+		fmt.Println(toolchainFor(runtime.Version()))
+	default:
+		if err = run(argument); err != nil {
+			err = fmt.Errorf("%s: %w", argument, err)
+		}
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "postlink:", err)
 		os.Exit(1)
 	}
 }
@@ -25,8 +41,15 @@ func run(path string) error {
 	if err != nil {
 		return err
 	}
-	lib := library{data: bytes.Clone(original)}
-	if lib.File, err = elf.NewFile(bytes.NewReader(original)); err != nil {
+	lib, err := parse(original)
+	if err != nil {
+		return err
+	}
+	build, err := buildinfo.Read(bytes.NewReader(original))
+	if err != nil {
+		return err
+	}
+	if err := checkRelease(build.GoVersion); err != nil {
 		return err
 	}
 	if err := lib.keepSignalsBlocked(); err != nil {
@@ -45,6 +68,11 @@ func run(path string) error {
 type library struct {
 	*elf.File
 	data []byte
+}
+
+func parse(data []byte) (*library, error) {
+	file, err := elf.NewFile(bytes.NewReader(data))
+	return &library{file, bytes.Clone(data)}, err
 }
 
 func (l *library) section(name string) []byte {

@@ -25,6 +25,9 @@ func (l *library) deferRelocations() error {
 	if _, err := binary.Decode(variable, binary.LittleEndian, &deferred); err != nil || deferred.Count > 0 {
 		return err
 	}
+	if l.Section(".relr.dyn") != nil {
+		return errors.New("its relocations are packed; link with -z nopack-relative-relocs")
+	}
 	table := l.section(".rela.dyn")
 	relocations := make([]elf.Rela64, len(table)/binary.Size(elf.Rela64{}))
 	if _, err := binary.Decode(table, binary.LittleEndian, relocations); err != nil {

@@ -25,28 +25,33 @@ func newCollector(scratch string) (collector, error) {
 	return c, os.Setenv(record.RunVariable, c.path)
 }
 
-// finish says what the user may not have seen, and reports whether any process found a bug.
-func (c collector) finish(programPID int) bool {
+// finish says what the user may not have seen, and returns the status that the records call for.
+func (c collector) finish(programPID, onBug int) int {
 	if info, err := os.Stat(c.path); err != nil || info.Size() == 0 {
-		return false
+		return 0
 	}
 	records, err := merge.ReadFiles([]string{c.path}, func(string) {})
 	if err != nil {
 		warn("a bug was reported, but %v", err)
-		return true
+		return onBug
 	}
 	bugs := merge.Bugs(records)
 	for _, bug := range bugs {
-		if bug.Captured != "" && bug.Captured != record.CapturedStderr() {
+		switch bug.Captured {
+		case "", record.CapturedStderr():
+			continue
+		case record.NoStderr:
+			warn("this report comes from a process that has no standard error:")
+		default:
 			warn("this report went to a test runner's captured output:")
-			fmt.Fprint(os.Stderr, bug.Text)
 		}
+		fmt.Fprint(os.Stderr, bug.Text)
 	}
 	if slices.ContainsFunc(records, func(r record.Record) bool { return r.Process.PID != programPID }) {
 		fmt.Fprint(os.Stderr, "hsasan: "+merge.Summary(bugs))
 	}
 	c.tellOuter(records)
-	return true
+	return verdict(bugs, onBug)
 }
 
 func (c collector) tellOuter(records []record.Record) {

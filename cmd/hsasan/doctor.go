@@ -52,23 +52,9 @@ func findSubject(name string) (string, error) {
 }
 
 func parseDoctorArguments(arguments []string) (settings []string, program string, err error) {
-	var files []string
-	for len(arguments) > 0 {
-		argument := arguments[0]
-		switch arguments = arguments[1:]; {
-		case argument == "--":
-			files, arguments = append(files, arguments...), nil
-		case isHelpFlag(argument):
-			return nil, "", errHelp
-		case isFlag(argument):
-			var setting string
-			if setting, arguments, err = parseFlag(argument, arguments); err != nil {
-				return nil, "", err
-			}
-			settings = append(settings, setting)
-		default:
-			files = append(files, argument)
-		}
+	settings, files, err := parseOptions(arguments, anywhere)
+	if err != nil {
+		return nil, "", err
 	}
 	switch len(files) {
 	case 0:

@@ -13,26 +13,51 @@ func flagName(key string) string { return "--" + strings.ReplaceAll(key, "_", "-
 
 func isFlag(argument string) bool { return len(argument) > 1 && argument[0] == '-' }
 
-// parseRunFlags turns the flags before the program into settings for HSASAN_OPTIONS.
-func parseRunFlags(arguments []string) (settings, program []string, err error) {
-	for len(arguments) > 0 && isFlag(arguments[0]) {
-		if arguments[0] == "--" {
-			arguments = arguments[1:]
-			break
+// flagTaker applies one flag, and returns the arguments that follow it and its value.
+type flagTaker func(flag string, following []string) (rest []string, err error)
+
+// flagPlace says where a command's flags may stand. They always end at "--".
+type flagPlace bool
+
+const (
+	anywhere       flagPlace = false
+	beforeOperands flagPlace = true
+)
+
+// parseArguments gives each flag to take, and returns the other arguments.
+func parseArguments(arguments []string, place flagPlace, take flagTaker) (operands []string, err error) {
+	for len(arguments) > 0 && err == nil {
+		switch argument := arguments[0]; {
+		case argument == "--":
+			return append(operands, arguments[1:]...), nil
+		case isHelpFlag(argument):
+			err = errHelp
+		case isFlag(argument):
+			arguments, err = take(argument, arguments[1:])
+		case place == beforeOperands:
+			return arguments, nil
+		default:
+			operands, arguments = append(operands, argument), arguments[1:]
 		}
-		if isHelpFlag(arguments[0]) {
-			return nil, nil, errHelp
-		}
-		var setting string
-		if setting, arguments, err = parseFlag(arguments[0], arguments[1:]); err != nil {
-			return nil, nil, err
-		}
+	}
+	return operands, err
+}
+
+// parseOptions turns the flags into settings for HSASAN_OPTIONS.
+func parseOptions(arguments []string, place flagPlace) (settings, operands []string, err error) {
+	operands, err = parseArguments(arguments, place, func(flag string, following []string) ([]string, error) {
+		setting, rest, err := parseFlag(flag, following)
 		settings = append(settings, setting)
+		return rest, err
+	})
+	return settings, operands, err
+}
+
+func parseRunFlags(arguments []string) (settings, program []string, err error) {
+	if settings, program, err = parseOptions(arguments, beforeOperands); err == nil && len(program) == 0 {
+		err = errors.New("no program to run: write hsasan run [OPTION...] -- PROGRAM [ARGUMENT...]")
 	}
-	if len(arguments) == 0 {
-		return nil, nil, errors.New("no program to run: write hsasan run [OPTION...] -- PROGRAM [ARGUMENT...]")
-	}
-	return settings, arguments, nil
+	return settings, program, err
 }
 
 func parseFlag(flag string, following []string) (setting string, rest []string, err error) {

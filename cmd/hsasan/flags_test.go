@@ -58,7 +58,7 @@ func TestReportFlagsGoAnywhere(t *testing.T) {
 
 func TestHelpHasEveryOptionAndFitsATerminal(t *testing.T) {
 	for _, option := range new(options.Options).All() {
-		assert.Contains(t, runHelp(), "  "+flagName(option.Key)+" ")
+		assert.Regexp(t, "  "+flagName(option.Key)+`\s`, runHelp())
 	}
 	for line := range strings.SplitSeq(runHelp()+reportHelp(), "\n") {
 		assert.LessOrEqual(t, len(line), helpWidth, line)

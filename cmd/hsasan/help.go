@@ -30,7 +30,7 @@ func overview() string {
 	text := "hsasan finds memory bugs in AMD GPU programs, with no rebuild, and with no GPU\nif you have none.\n\n" +
 		"Usage: hsasan COMMAND [ARGUMENT...]\n\nCommands:\n"
 	for _, c := range commands() {
-		text += fmt.Sprintf("  %-9s%s\n", c.name, c.summary)
+		text += fmt.Sprintf("  %-10s%s\n", c.name, c.summary)
 	}
 	return text + "\nExample: hsasan run --device=mock --detect-leaks -- ./app\n\"hsasan help run\" lists the options.\n"
 }
@@ -54,11 +54,15 @@ func runHelp() string {
 			if value := option.Value.String(); value != "" {
 				accepts += "; default " + value
 			}
-			text += fmt.Sprintf("  %s  (%s)\n%s", flagName(option.Key), accepts, wrap("      ", option.Help))
+			heading := fmt.Sprintf("  %s  (%s)", flagName(option.Key), accepts)
+			if len(heading) > helpWidth {
+				heading = fmt.Sprintf("  %s\n%s", flagName(option.Key), wrap("      ", "("+accepts+")"))
+			}
+			text += strings.TrimSuffix(heading, "\n") + "\n" + wrap("      ", option.Help)
 		}
 	}
-	return text + "\n" + wrap("", "The exit status is the program's, with --exitcode in place of 0 if any process reported a bug. "+
-		"2 is a wrong option, 3 something unsupported, 4 a failure of hsasan itself, "+
+	return text + "\n" + wrap("", "The exit status is the program's, with --exitcode in place of 0 if any process reported a bug, "+
+		"or else 3 if any needed something unsupported or had no code for the mock. 2 is a wrong option, 4 a failure of hsasan itself, "+
 		"126 a program that cannot be run and 127 one that was not found.")
 }
 

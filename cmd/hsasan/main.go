@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/hsasan/hsasan/internal/cabi"
 	"github.com/hsasan/hsasan/interposer/options"
 )
 
@@ -16,8 +17,9 @@ const version = "0.1.0"
 // The command's own exit statuses. The last two are a shell's.
 const (
 	statusFindings      = 1
-	statusUsage         = 2
-	statusOwnFailure    = 4
+	statusUsage         = cabi.ExitUsage
+	statusUnsupported   = cabi.ExitUnsupported
+	statusOwnFailure    = cabi.ExitInternal
 	statusNotExecutable = 126
 	statusNotFound      = 127
 )
@@ -36,6 +38,7 @@ func commands() []command {
 		{"run", "[OPTION...] [--] PROGRAM [ARGUMENT...]", "Run a program, and its children, under the sanitizer", runHelp, runCommand},
 		{"report", "[OPTION...] FILE...", "Merge json files into one report", reportHelp, reportCommand},
 		{"doctor", "[OPTION...] [PROGRAM]", "Check this machine, and a program without running it", doctorHelp, doctorCommand},
+		{"selftest", "[OPTION...] [CASE...]", "Show which planted bugs are caught on this machine's GPU", selftestHelp, selftestCommand},
 		{"version", "", "Print the version", nil, versionCommand},
 		{"help", "[COMMAND]", "Explain a command", nil, helpCommand},
 	}

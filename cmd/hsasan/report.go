@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hsasan/hsasan/cmd/hsasan/merge"
@@ -19,7 +20,8 @@ func reportHelp() string {
 		text += fmt.Sprintf("      %-10s%s\n", format.Name, format.Help)
 	}
 	return text + "  --output=PATH, -o PATH\n      Write to a file in place of the standard output.\n\n" +
-		"The exit status is 0 with no bug, 1 with any, and 2 for a wrong option or file.\n"
+		wrap("", "The exit status is 1 with any bug, 3 with none if something could not be checked, "+
+			"2 for a wrong option or file, and otherwise 0.")
 }
 
 type reportRequest struct {
@@ -44,39 +46,33 @@ func reportCommand(arguments []string) (int, error) {
 	if err := writeOutput(request.output, text); err != nil {
 		return statusUsage, err
 	}
-	if len(merge.Bugs(records)) > 0 {
-		return statusFindings, nil
-	}
-	return 0, nil
+	return verdict(merge.Bugs(records), statusFindings), nil
 }
 
-// parseReportFlags takes flags before, between and after the files.
-func parseReportFlags(arguments []string) (reportRequest, error) {
-	request := reportRequest{format: merge.Formats()[0]}
-	for i := 0; i < len(arguments); i++ {
-		argument := arguments[i]
-		name, value, hasValue := strings.Cut(argument, "=")
-		switch {
-		case argument == "--":
-			request.files, i = append(request.files, arguments[i+1:]...), len(arguments)
-		case !isFlag(argument):
-			request.files = append(request.files, argument)
-		case isHelpFlag(argument):
-			return request, errHelp
-		default:
-			if !hasValue && i+1 < len(arguments) {
-				i++
-				value = arguments[i]
-			}
-			if err := request.set(name, value); err != nil {
-				return request, err
-			}
+// verdict is the exit status that a run's records call for.
+func verdict(bugs []*merge.Bug, onBug int) int {
+	switch {
+	case slices.ContainsFunc(bugs, func(bug *merge.Bug) bool { return !bug.Unsupported }):
+		return onBug
+	case len(bugs) > 0:
+		return statusUnsupported
+	}
+	return 0
+}
+
+func parseReportFlags(arguments []string) (request reportRequest, err error) {
+	request.format = merge.Formats()[0]
+	request.files, err = parseArguments(arguments, anywhere, func(flag string, following []string) ([]string, error) {
+		name, value, hasValue := strings.Cut(flag, "=")
+		if !hasValue && len(following) > 0 {
+			value, following = following[0], following[1:]
 		}
+		return following, request.set(name, value)
+	})
+	if err == nil && len(request.files) == 0 {
+		err = errors.New("no files to merge: write hsasan report [OPTION...] FILE")
 	}
-	if len(request.files) == 0 {
-		return request, errors.New("no files to merge: write hsasan report [OPTION...] FILE")
-	}
-	return request, nil
+	return request, err
 }
 
 func (r *reportRequest) set(flag, value string) (err error) {

@@ -5,6 +5,7 @@ import (
 	"syscall"
 
 	"github.com/hsasan/hsasan/hsabind/codeobject"
+	"github.com/hsasan/hsasan/internal/environment"
 	"github.com/hsasan/hsasan/interposer/options"
 )
 
@@ -38,6 +39,7 @@ func runChecked(line []string, o options.Options) (int, syscall.Signal, error) {
 		return startFailure(err), 0, err
 	}
 	exportXNACK(path, o)
+	exportForHIP(o)
 
 	signals := catchSignals() // from here on there is something to clean up
 	scratch, err := makeScratch()
@@ -57,14 +59,24 @@ func runChecked(line []string, o options.Options) (int, syscall.Signal, error) {
 	if err != nil {
 		return startFailure(err), 0, err
 	}
-	reported := collected.finish(pid)
+	status := collected.finish(pid, o.ExitCode)
+	tidyFiles(o)
 	switch {
 	case ending.Signaled():
 		return 128 + int(ending.Signal()), ending.Signal(), nil
-	case reported && ending.ExitStatus() == 0:
-		return o.ExitCode, 0, nil
+	case ending.ExitStatus() == 0:
+		return status, 0, nil
 	}
 	return ending.ExitStatus(), 0, nil
+}
+
+// exportForHIP sets HIP's flags, which the library would otherwise do only as HIP is loaded.
+func exportForHIP(o options.Options) {
+	for _, variable := range environment.Table() {
+		if _, chosen := os.LookupEnv(variable.Name); o.Checks && !chosen && variable.Delivery == environment.Exported {
+			_ = os.Setenv(variable.Name, variable.Value) // it fails only for a malformed name
+		}
+	}
 }
 
 // exportXNACK turns on what code built for xnack+ needs in order to load at all.

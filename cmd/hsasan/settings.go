@@ -10,6 +10,7 @@ import (
 	"github.com/hsasan/hsasan/interposer/report"
 	"github.com/hsasan/hsasan/interposer/report/outfile"
 	"github.com/hsasan/hsasan/interposer/report/record"
+	"github.com/hsasan/hsasan/interposer/report/sarif"
 )
 
 // exportOptions puts the flags after the user's HSASAN_OPTIONS, where they win, and returns what
@@ -65,6 +66,15 @@ func prepareFiles(o options.Options) error {
 		sink.Close()
 	}
 	return err
+}
+
+// tidyFiles does for the sarif file what a process that was killed could not.
+func tidyFiles(o options.Options) {
+	if path := record.ThisProcess(os.Getenv).Expand(o.SARIF); !outfile.IsStream(path) {
+		if _, err := os.Stat(path); err == nil {
+			_ = sarif.Update(path, nil) // the processes have said if it cannot be written
+		}
+	}
 }
 
 // warnOfEarlierReports is for a person who runs again after a fix. Ranks and test runners share files on purpose.

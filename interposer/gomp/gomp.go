@@ -87,3 +87,13 @@ func overlapsAnother(maps []Map, index int) bool {
 	}
 	return false
 }
+
+// WithoutSlack returns the size of the variable that libgomp is mapping, if it is for that that it asks
+// the runtime for size bytes. It adds room to align a buffer that is aligned already.
+func WithoutSlack(size, variable uint64) uint64 {
+	const slack = 7
+	if variable != 0 && size == variable+slack {
+		return variable
+	}
+	return size
+}

@@ -23,3 +23,7 @@ func TestSeparable(t *testing.T) {
 		assert.Equal(t, c.want, Separable(c.maps), name)
 	}
 }
+
+func TestWithoutSlack(t *testing.T) {
+	assert.Equal(t, []uint64{400, 408, 7}, []uint64{WithoutSlack(407, 400), WithoutSlack(408, 400), WithoutSlack(7, 0)})
+}

@@ -27,6 +27,16 @@ const (
 	GuardEnd  Guard = "end"
 )
 
+// Precheck says which workgroups are checked on the CPU before a real GPU runs them.
+type Precheck string
+
+// The precheck modes.
+const (
+	PrecheckNone   Precheck = "none"
+	PrecheckSample Precheck = "sample"
+	PrecheckAll    Precheck = "all"
+)
+
 // Color says when reports are coloured.
 type Color string
 
@@ -44,6 +54,8 @@ type Options struct {
 	MockGPUs     int
 	MockChecks   bool
 	MockLargeBAR bool
+	MockSVM      bool
+	MockCache    bool
 	MockMemoryMB int
 
 	Checks               bool
@@ -53,41 +65,56 @@ type Options struct {
 	MallocContextSize    int
 	Guard                Guard
 	GuardAlign           int
+	SpreadBuffers        bool
 	CheckEveryKernel     bool
 	AllocDeallocMismatch bool
 	TransferStats        bool
 	PinMlocked           bool
+	DetectRaces          bool
+	DetectUninitialized  bool
+	DetectAPIErrors      bool
+	CheckHostBuffers     bool
+	Thorough             bool
+	KernelTimeout        int // seconds; 0 for none
+	Precheck             Precheck
+	Kernels              string // patterns; empty for all
 
 	HaltOnError  bool
 	AbortOnError bool
 	ExitCode     int
 
-	LogPath           string
-	JSON              string
-	SARIF             string
-	SourceRoot        string
-	Suppressions      string
-	PrintSuppressions bool
-	Color             Color
-	Verbosity         int
+	LogPath             string
+	JSON                string
+	SARIF               string
+	SourceRoot          string
+	Suppressions        string
+	PrintSuppressions   bool
+	DefaultSuppressions bool
+	Color               Color
+	Verbosity           int
+
+	chosen uint32 // the detectors that were set by name, by their place in detectors
 }
 
 // Default returns the settings of a run that sets nothing.
 func Default() Options {
 	return Options{
-		Device:            DeviceAuto,
-		MockGPUs:          1,
-		MockChecks:        true,
-		MockLargeBAR:      true,
-		MockMemoryMB:      65536,
-		Checks:            true,
-		Redzone:           256,
-		QuarantineSizeMB:  256,
-		MallocContextSize: 30,
-		Guard:             GuardNone,
-		GuardAlign:        256,
-		HaltOnError:       true,
-		ExitCode:          1,
-		Color:             ColorAuto,
+		Device:              DeviceAuto,
+		MockGPUs:            1,
+		MockChecks:          true,
+		MockLargeBAR:        true,
+		MockMemoryMB:        65536,
+		Checks:              true,
+		Precheck:            PrecheckNone,
+		Redzone:             256,
+		QuarantineSizeMB:    256,
+		MallocContextSize:   30,
+		Guard:               GuardNone,
+		GuardAlign:          256,
+		SpreadBuffers:       true,
+		HaltOnError:         true,
+		ExitCode:            1,
+		Color:               ColorAuto,
+		DefaultSuppressions: true,
 	}
 }

@@ -101,6 +101,18 @@ func FuzzSettingsRoundTrip(f *testing.F) {
 		for _, option := range sent.All() {
 			require.NoError(t, received.Parse(option.Setting()))
 		}
-		require.Equal(t, sent, received)
+		require.EqualExportedValues(t, sent, received)
 	})
+}
+
+func TestThoroughYieldsToExplicitSettings(t *testing.T) {
+	for text, want := range map[string]bool{
+		"thorough=1": true, "thorough=1:detect_races=0": false, "detect_races=0:thorough=1": false,
+		"detect_races=1:thorough=0": true, "thorough=1:thorough=0": false,
+	} {
+		o := options.Default()
+		require.NoError(t, o.Parse(text))
+		assert.Equal(t, want, o.DetectRaces, text)
+		assert.False(t, o.DetectLeaks, text)
+	}
 }

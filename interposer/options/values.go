@@ -24,7 +24,10 @@ func (o Option) IsToggle() bool {
 	return is
 }
 
-type toggle struct{ field *bool }
+type toggle struct {
+	field *bool
+	then  func() // called after each setting; may be nil
+}
 
 func parseToggle(text string) (on, ok bool) {
 	switch strings.ToLower(text) {
@@ -42,6 +45,9 @@ func (t toggle) Set(text string) error {
 		return fmt.Errorf("want %s", t.Accepts())
 	}
 	*t.field = on
+	if t.then != nil {
+		t.then()
+	}
 	return nil
 }
 
@@ -136,6 +142,18 @@ func (o optional) Set(text string) error {
 	}
 	return o.choice.Set(text)
 }
+
+// patterns is read by internal/kernelfilter, which takes any text.
+type patterns struct{ field *string }
+
+func (p patterns) Set(text string) error {
+	*p.field = text
+	return nil
+}
+
+func (p patterns) String() string { return *p.field }
+
+func (patterns) Accepts() string { return "patterns as in suppressions, with commas between" }
 
 // colorValue also takes 0 and 1, which is what people try first.
 type colorValue struct{ choice[Color] }

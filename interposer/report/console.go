@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,9 @@ type console struct {
 	path string // the log file, made by the first write; when set, fd is only the fallback
 	pid  int
 
+	hasStderr func() bool // whether descriptor 2 is standard error, and not a file that took its number
+	collected func() bool // whether "hsasan run" will show the reports that we cannot
+
 	mode        options.Color
 	noColor     bool
 	dumb        bool
@@ -28,6 +32,7 @@ type console struct {
 func newConsole(o options.Options, process record.Process, getenv func(string) string) console {
 	c := console{
 		fd: unix.Stderr, pid: process.PID, mode: o.Color,
+		hasStderr: func() bool { return true }, collected: func() bool { return false },
 		noColor: getenv("NO_COLOR") != "", dumb: getenv("TERM") == "dumb",
 	}
 	switch {
@@ -64,6 +69,9 @@ func (c *console) width(fd int) int {
 
 func (c *console) write(text string) {
 	c.status("")
+	if c.isCutOff() && !c.collected() {
+		c.path, _ = filepath.Abs(fmt.Sprint("hsasan.log.", c.pid))
+	}
 	if c.path != "" {
 		err := outfile.Append(c.path, []byte(text))
 		if err == nil {
@@ -72,8 +80,13 @@ func (c *console) write(text string) {
 		c.path = ""
 		text = c.noticeText(fmt.Sprintf("cannot write the log_path file, so writing here: %v", err)) + text
 	}
-	writeAll(c.fd, text)
+	if !c.isCutOff() {
+		writeAll(c.fd, text)
+	}
 }
+
+// isCutOff reports whether text is meant for a standard error that is gone.
+func (c *console) isCutOff() bool { return c.path == "" && c.fd == unix.Stderr && !c.hasStderr() }
 
 func (c *console) noticeText(message string) string {
 	return fmt.Sprintf("==%d==hsasan: %s\n", c.pid, message)

@@ -14,7 +14,9 @@ import (
 // files are the machine-readable outputs. Each record reaches them at once, so that a kill loses none.
 type files struct {
 	json, sarif, run string
+	cutOff           func() bool // whether the text has nowhere to go; may be nil
 
+	log *sarif.File
 	// streamed holds the results for a SARIF path that cannot be rewritten, until the end.
 	streamed *sarif.Log
 }
@@ -28,6 +30,8 @@ func (f *files) create() error {
 	}
 	if outfile.IsStream(f.sarif) {
 		f.streamed = sarif.New()
+	} else if f.sarif != "" {
+		f.log = sarif.NewFile(f.sarif)
 	}
 	return f.write(nil)
 }
@@ -41,19 +45,27 @@ func (f *files) write(records []record.Record) error {
 	}
 	if f.streamed != nil {
 		f.streamed.Add(records)
-	} else if f.sarif != "" {
-		errs = append(errs, named("sarif", sarif.Update(f.sarif, records)))
+	} else if f.log != nil {
+		errs = append(errs, named("sarif", f.log.Add(records)))
 	}
 	return errors.Join(errs...)
 }
 
-// tellRun fails quietly: on another host, or once "hsasan run" has ended, there is no such file.
+// collected is false on another host too, and once "hsasan run" has ended.
+func (f *files) collected() bool {
+	_, err := os.Stat(f.run)
+	return err == nil
+}
+
 func (f *files) tellRun(records []record.Record) {
-	if _, err := os.Stat(f.run); err != nil || len(records) == 0 {
+	if len(records) == 0 || !f.collected() {
 		return
 	}
 	records = slices.Clone(records)
 	captured := record.CapturedStderr()
+	if f.cutOff != nil && f.cutOff() {
+		captured = record.NoStderr
+	}
 	for i := range records {
 		records[i].Captured = captured
 	}
@@ -61,6 +73,9 @@ func (f *files) tellRun(records []record.Record) {
 }
 
 func (f *files) close() error {
+	if f.log != nil {
+		return named("sarif", f.log.Close())
+	}
 	if f.streamed == nil {
 		return nil
 	}

@@ -1,18 +1,14 @@
 package report
 
 import (
-	"path"
 	"slices"
 	"strings"
+
+	"github.com/hsasan/hsasan/internal/runtimelib"
 )
 
 // What marks a frame as ours, a runtime's or the system's.
 var (
-	runtimeLibraries = []string{
-		"libhsasan", "libamdhip64", "libhsa-runtime64", "libhsakmt", "libamd_comgr", "libomptarget",
-		"libomp", "libgomp", "libffi", "libc", "libdl", "libpthread", "libstdc++", "libc++", "libgcc_s",
-		"ld", "libasan", "libclang_rt",
-	}
 	systemPrefixes = []string{"/usr/include/", "/usr/lib/", "/usr/lib64/", "/opt/rocm/", "/opt/rocm-"}
 	systemFolders  = []string{
 		"/include/hip/", "/include/c++/", "/lib/clang/", "/lib/gcc/", "/ockl/src/", "/ocml/src/",
@@ -30,13 +26,7 @@ func (f Frame) IsRuntime() bool {
 	return isRuntimeLibrary(f.Module) || isSystemFile(f.File) || isRuntimeFunction(f.Function)
 }
 
-func isRuntimeLibrary(module string) bool {
-	// Python wheels put a hash after the name: libgomp-a34b3233.so.1.
-	stem, _, shared := strings.Cut(path.Base(module), ".")
-	return shared && slices.ContainsFunc(runtimeLibraries, func(name string) bool {
-		return stem == name || strings.HasPrefix(stem, name+"-")
-	})
-}
+func isRuntimeLibrary(module string) bool { return runtimelib.RoleOf(module) != runtimelib.Program }
 
 func isSystemFile(file string) bool {
 	return hasAnyPrefix(file, systemPrefixes) ||
@@ -55,14 +45,19 @@ func (f Frame) isUsers() bool {
 	return (f.Function != "" || f.File != "" || f.Module != "") && !f.IsRuntime()
 }
 
-// UserFrame returns the first frame that is not ours or a runtime's. Failing that it returns the
-// first that has a source line, or else the first. It reports false only for an empty stack.
+// isOwn reports whether the frame is the user's own code, and not a framework's either.
+func (f Frame) isOwn() bool { return f.isUsers() && !f.isFramework() }
+
+// UserFrame returns the first frame of the user's own code. Failing that it returns the first that is not ours
+// or a runtime's, the first that has a source line, or else the first. It reports false only for an empty stack.
 func (s Stack) UserFrame() (Frame, bool) {
 	if len(s) == 0 {
 		return Frame{}, false
 	}
-	if i := slices.IndexFunc(s, Frame.isUsers); i >= 0 {
-		return s[i], true
+	for _, wanted := range []func(Frame) bool{Frame.isOwn, Frame.isUsers} {
+		if i := slices.IndexFunc(s, wanted); i >= 0 {
+			return s[i], true
+		}
 	}
 	return s[max(0, slices.IndexFunc(s, func(f Frame) bool { return f.File != "" }))], true
 }
@@ -75,11 +70,37 @@ func (r *Report) culprit() *Kernel {
 	return r.Kernel
 }
 
+// accesses gives a report for each access, with only what is known of that one. The report's own is first.
+func (r *Report) accesses() []*Report {
+	own := *r
+	own.Previous = nil
+	all := []*Report{&own}
+	for _, p := range r.Previous {
+		other := &Report{Kind: r.Kind, Label: p.Label, Stack: p.Stack, Thread: p.Thread, GPU: p.GPU, Kernel: p.Kernel, Lane: p.Lane, Stream: p.Stream}
+		if p.Access != (Access{}) || p.Label == "" {
+			other.Access = &p.Access
+		}
+		all = append(all, other)
+	}
+	return all
+}
+
+// isOnHost reports whether the report has a stack, and that is a host thread's.
+func (r *Report) isOnHost() bool {
+	return len(r.Stack) > 0 && r.Lane == nil && (r.Stream == "" || r.Kernel == nil)
+}
+
 // stacks lists the report's stacks, the nearest to the bug first.
 func (r *Report) stacks() []Stack {
 	traces := []*Trace{{Stack: r.Stack}}
 	if kernel := r.culprit(); kernel != nil {
 		traces = append(traces, kernel.Launch)
+	}
+	for _, previous := range r.Previous {
+		traces = append(traces, &Trace{Stack: previous.Stack})
+		if previous.Kernel != nil {
+			traces = append(traces, previous.Kernel.Launch)
+		}
 	}
 	traces = append(traces, r.Noticed)
 	for _, region := range r.Regions {
@@ -95,11 +116,13 @@ func (r *Report) stacks() []Stack {
 }
 
 // blamed returns the stack whose user frame the summary names.
-func (r *Report) blamed() Stack {
-	stacks := r.stacks()
-	for _, stack := range stacks {
-		if slices.ContainsFunc(stack, Frame.isUsers) {
-			return stack
+func (r *Report) blamed() Stack { return firstWith(r.stacks(), Frame.isOwn, Frame.isUsers) }
+
+// firstWith returns the first stack that has a frame of the most wanted sort that any has, or else the first.
+func firstWith(stacks []Stack, sorts ...func(Frame) bool) Stack {
+	for _, wanted := range sorts {
+		if i := slices.IndexFunc(stacks, func(s Stack) bool { return slices.ContainsFunc(s, wanted) }); i >= 0 {
+			return stacks[i]
 		}
 	}
 	if len(stacks) > 0 {

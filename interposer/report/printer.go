@@ -64,9 +64,12 @@ func (p *printer) stack(stack Stack) {
 		p.line("    <empty stack>")
 	}
 	for i, frame := range stack {
+		if !stack.isPrinted(i) {
+			continue
+		}
 		function := ""
 		if frame.Function != "" {
-			function = "in " + frame.Function
+			function = "in " + shorten(frame.Function)
 		}
 		p.line("    #%d %s %s %s", i, frame.PC.hex(), function, p.position(frame))
 	}
@@ -98,7 +101,7 @@ func (p *printer) summary(kind Kind, stack Stack) string {
 	if frame, ok := stack.UserFrame(); ok {
 		text += " " + p.position(frame)
 		if frame.Function != "" {
-			text += " in " + frame.Function
+			text += " in " + shorten(frame.Function)
 		}
 	}
 	return printable(text)

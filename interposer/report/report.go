@@ -1,28 +1,6 @@
 // Package report holds findings as values, and writes them for people and machines.
 package report
 
-// Kind names a class of bug, as the SUMMARY line prints it.
-type Kind string
-
-// The report kinds. ParamOverlap makes one more for each copy function.
-const (
-	HeapBufferOverflow   Kind = "heap-buffer-overflow"
-	HeapUseAfterFree     Kind = "heap-use-after-free"
-	DoubleFree           Kind = "double-free"
-	BadFree              Kind = "bad-free"
-	AllocDeallocMismatch Kind = "alloc-dealloc-mismatch"
-	GlobalBufferOverflow Kind = "global-buffer-overflow"
-	LDSBufferOverflow    Kind = "lds-buffer-overflow"
-	ScratchOverflow      Kind = "scratch-overflow"
-	WildAccess           Kind = "wild-access"
-	FreeWhileInUse       Kind = "free-while-in-use"
-	FreeWhilePinned      Kind = "free-while-pinned"
-	BadRegistration      Kind = "bad-registration"
-)
-
-// ParamOverlap is the kind for a copy function whose source and destination overlap.
-func ParamOverlap(function string) Kind { return Kind(function + "-param-overlap") }
-
 // Address is a host or device virtual address.
 type Address uint64
 
@@ -38,15 +16,31 @@ type Frame struct {
 	Column   int
 	Module   string // path of the executable, library or code object
 	Offset   uint64 // of PC in Module
+
+	Origin Origin
+	Source string // the text of the line, for code that is in no file
+	// Replaces is set in a stack's first Python frame. It has the interpreter's own frames, and their callers'.
+	Replaces *Stack
 }
+
+// Origin says what kind of code a frame is of.
+type Origin uint8
+
+// The origins.
+const (
+	Compiled        Origin = iota // ahead of time
+	RunTimeCompiled               // by hiprtc or OpenCL, with the line tables that hsasan asks for
+	Python                        // it has no PC and no module
+)
 
 // Stack is a call stack, innermost frame first.
 type Stack []Frame
 
-// Trace is something that a host thread did.
+// Trace is something that a host thread did, or a work-item if Lane is set.
 type Trace struct {
 	Thread ThreadID
 	Stack  Stack
+	Lane   *Lane
 }
 
 // Access is a read or a write. Size is 0, and Direction may be unknown, when hardware does not say.
@@ -69,6 +63,7 @@ const (
 // Kernel is one launch of a kernel.
 type Kernel struct {
 	Name   string // demangled
+	Label  string // that a framework has given the launch
 	Launch *Trace // nil when the launch was not seen
 }
 
@@ -92,10 +87,26 @@ type Region struct {
 	Pinned    bool
 	Allocated *Trace
 	Freed     *Trace
+
+	Variable *Variable
 }
 
 // Range is the half-open interval of addresses [Start, End).
 type Range struct{ Start, End Address }
+
+// PreviousAccess is an access that the report's own conflicts with, as in a race.
+// Its fields mean what Report's do.
+type PreviousAccess struct {
+	Title  string // starts its line in place of "Previous", such as "The value comes from a"
+	Access Access // zero for an event that has only a Label
+	Label  string
+	Stack  Stack
+	Thread ThreadID
+	GPU    string
+	Kernel *Kernel
+	Lane   *Lane
+	Stream string
+}
 
 // Report is one finding. Parts that do not apply are left zero.
 type Report struct {
@@ -103,6 +114,7 @@ type Report struct {
 	Address Address // the first bad byte, or the pointer that was passed
 	Detail  string  // ends the headline, such as "hipHostMalloc vs hipFree"
 	Access  *Access
+	Label   string  // names what is no plain read or write, such as "BARRIER" or "ATOMIC UPDATE"
 	Overlap []Range // the two ranges of a param-overlap
 
 	// Stack is where the bug happened: device frames when Lane is set, and otherwise
@@ -114,6 +126,15 @@ type Report struct {
 	GPU    string
 	Kernel *Kernel // the kernel known to be at fault
 	Lane   *Lane
+	// Stream is where an operation of a stream race runs, such as "the null stream of device 0".
+	// A kernel's Stack then has device frames, though no Lane is known.
+	Stream string
+
+	Dispatch     *Dispatch     // of that kernel, or of the only suspect
+	Instructions []Instruction // around the innermost frame, if there is no line to show
+	Waves        []Waves       // of a kernel that hangs, which text shows in place of Stack
+
+	Previous []PreviousAccess
 
 	// Suspects are kernels or copies that may be involved, under the heading
 	// SuspectsTitle, such as "kernels in flight".

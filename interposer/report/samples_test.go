@@ -57,6 +57,34 @@ func damagedRedzone() *Report {
 	}
 }
 
+func withState() *Report {
+	r := kernelOverflow()
+	r.Stack = Stack{{PC: 0x9104, Function: "saxpy(float*)", Module: "/project/app#gfx90a", Offset: 0x1104}}
+	r.Instructions = []Instruction{{0x9100, "v_mov_b32_e32 v1, 0"}, {0x9104, "global_store_dword v0, v1, s[0:1]"}}
+	r.Dispatch = &Dispatch{Grid: [3]uint32{4, 1, 1}, Workgroup: [3]uint32{64, 2, 1}, DynamicLDS: 16, Arguments: []Argument{
+		{Name: "n", Value: "100"}, {Name: "view.data", Value: "0x5008", Buffer: &Buffer{Offset: 8, Size: 400, Freed: true}},
+	}}
+	r.Regions = []Region{
+		{Address: 0x4ffe, Start: 0x5000, Size: 400, Variable: &Variable{Offset: -2, Size: 400, ElementSize: 4}},
+		{Address: 72, Size: 96, Variable: &Variable{
+			Name: "tile", Storage: InShared, Type: "int", Offset: 72, Size: 48, ElementSize: 4, Lengths: []uint64{3, 4}, Nearest: true,
+		}},
+		{Address: 8, Size: 16, Variable: &Variable{Name: "state", Storage: InPrivate, Type: "State", Offset: 4, Size: 12}},
+	}
+	return r
+}
+
+func hang() *Report {
+	polling, barrier := Stack{at("wait()", "/project/k.hip", 5)}, Stack{at("wait()", "/project/k.hip", 7)}
+	return &Report{
+		Kind: KernelTimeout, Detail: "still running after 9 s", GPU: "0 (gfx90a)", Kernel: saxpy(), Stack: polling, Lane: &Lane{},
+		Waves: []Waves{
+			{Count: 1, Activity: Polling, Stack: polling, Address: 16, Memory: "LDS", Value: 3},
+			{Count: 3, Activity: AtBarrier, Stack: barrier, First: Lane{WorkItem: [3]uint32{64}}},
+		},
+	}
+}
+
 func sampleReports() []*Report {
 	pin := freedBuffer(0x5008)
 	pin.Pinned, pin.Memory = true, ""

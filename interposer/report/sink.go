@@ -17,7 +17,8 @@ import (
 type Sink struct {
 	options  options.Options
 	recorder recorder
-	rules    suppress.List
+	rules    suppress.List // the user's
+	builtin  suppress.List
 	reported atomic.Bool
 
 	mu         sync.Mutex
@@ -26,6 +27,8 @@ type Sink struct {
 	bugs       []*bug // in the order of their first report
 	byID       map[string]*bug
 	suppressed map[*suppress.Rule]int
+	outcomes   map[any]outcome // by the keys of EmitAs
+	gaveUp     map[string]bool // the ids of what was unsupported
 	closed     bool
 }
 
@@ -35,6 +38,15 @@ type bug struct {
 	summary string
 	count   int
 }
+
+// outcome is what became of a report: one of the two is set.
+type outcome struct {
+	bug  *bug
+	rule *suppress.Rule
+}
+
+// maxOutcomes bounds the keys that are remembered.
+const maxOutcomes = 1 << 16
 
 // Open reads the suppressions, and creates the json and sarif files. Its errors are the user's to fix.
 func Open(o options.Options, getenv func(string) string) (*Sink, error) {
@@ -49,12 +61,19 @@ func Open(o options.Options, getenv func(string) string) (*Sink, error) {
 		files:      files{json: process.Expand(o.JSON), sarif: process.Expand(o.SARIF), run: getenv(record.RunVariable)},
 		byID:       make(map[string]*bug),
 		suppressed: make(map[*suppress.Rule]int),
+		outcomes:   make(map[any]outcome),
+		gaveUp:     make(map[string]bool),
 	}
 	if o.SourceRoot == "" {
 		s.recorder.root = FindSourceRoot()
 	}
+	var err error
+	if o.DefaultSuppressions {
+		if s.builtin, err = builtinRules(); err != nil {
+			return nil, err
+		}
+	}
 	if o.Suppressions != "" {
-		var err error
 		if s.rules, err = suppress.Load(o.Suppressions, kindNames()); err != nil {
 			return nil, fmt.Errorf("suppressions: %w", err)
 		}
@@ -66,20 +85,63 @@ func Open(o options.Options, getenv func(string) string) (*Sink, error) {
 }
 
 // Emit writes a report, or counts it if it is a duplicate. It reports false if it is suppressed.
-func (s *Sink) Emit(r *Report) bool {
+func (s *Sink) Emit(r *Report) bool { return s.EmitAs(nil, r) }
+
+// EmitAs is Emit, and remembers the outcome for Repeat. The key is a comparable value, or nil for none.
+// Reports with equal keys must agree in their kind, accesses, kernels, stacks and the owner of their memory,
+// and in the size of an access that starts exactly at its buffer's end.
+func (s *Sink) EmitAs(key any, r *Report) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.suppresses(r.subject) {
+	result := outcome{rule: s.ruleFor(r)}
+	if result.rule == nil {
+		result.bug = s.bugFor(r)
+	}
+	if key != nil {
+		if len(s.outcomes) >= maxOutcomes {
+			clear(s.outcomes)
+		}
+		s.outcomes[key] = result
+	}
+	return s.count(result)
+}
+
+// Repeat counts a finding whose key EmitAs has seen, and returns what that returned.
+// It spares the caller describing and symbolizing a report that will not be printed.
+func (s *Sink) Repeat(key any) (reported, known bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result, known := s.outcomes[key]
+	return known && s.count(result), known
+}
+
+func (s *Sink) count(result outcome) (reported bool) {
+	if result.rule != nil {
+		s.suppressed[result.rule]++
 		return false
 	}
+	result.bug.count++
+	return true
+}
+
+func (s *Sink) ruleFor(r *Report) *suppress.Rule {
+	if len(s.rules) > 0 {
+		if rule := s.rules.Match(r.subject(s.recorder.root)); rule != nil {
+			return rule
+		}
+	}
+	return r.builtinRule(s.builtin)
+}
+
+// bugFor writes the report if its bug is new.
+func (s *Sink) bugFor(r *Report) *bug {
 	s.reported.Store(true)
 	id := r.identity(s.recorder.root)
 	if known := s.byID[id]; known != nil {
-		known.count++
-		return true
+		return known
 	}
 	text := s.printer()
-	s.byID[id] = &bug{id: id, summary: text.summary(r.Kind, r.blamed()), count: 1}
+	s.byID[id] = &bug{id: id, summary: text.summary(r.Kind, r.blamed())}
 	s.bugs = append(s.bugs, s.byID[id])
 	// Files come first: whoever sees the text may kill the process.
 	if s.files.wanted() {
@@ -87,6 +149,25 @@ func (s *Sink) Emit(r *Report) bool {
 	}
 	text.report(r)
 	s.console.write(text.String())
+	return s.byID[id]
+}
+
+// Unsupported writes why the program cannot be checked. The report's Detail is a whole sentence.
+// It returns false if the user has suppressed it, which only NoCodeForGPU allows, and only by name.
+func (s *Sink) Unsupported(r *Report) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	subject := r.subject(s.recorder.root)
+	if subject.NeedsKind = true; r.Kind == NoCodeForGPU && s.suppresses(subject) {
+		return false
+	}
+	if id := r.identity(s.recorder.root); !s.gaveUp[id] {
+		s.gaveUp[id] = true
+		s.check(s.files.write([]record.Record{s.recorder.unsupported(id, r)}))
+		text := s.printer()
+		text.unsupported(r)
+		s.console.write(text.String())
+	}
 	return true
 }
 
@@ -94,7 +175,7 @@ func (s *Sink) Emit(r *Report) bool {
 func (s *Sink) Leaks(leaks []Leak) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	leaks = slices.DeleteFunc(slices.Clone(leaks), func(l Leak) bool { return s.suppresses(l.subject) })
+	leaks = slices.DeleteFunc(slices.Clone(leaks), func(l Leak) bool { return s.suppresses(l.subject(s.recorder.root)) })
 	if len(leaks) == 0 {
 		return false
 	}
@@ -113,7 +194,22 @@ func (s *Sink) Leaks(leaks []Leak) bool {
 
 // Notice writes one message that is not a finding.
 func (s *Sink) Notice(format string, args ...any) {
-	s.Text(s.console.noticeText(strings.TrimRight(fmt.Sprintf(format, args...), "\n")))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.aside(s.console.noticeText(strings.TrimRight(fmt.Sprintf(format, args...), "\n")))
+}
+
+// aside writes what is not worth a file of its own when standard error is gone.
+func (s *Sink) aside(text string) {
+	if text != "" && !s.console.isCutOff() {
+		s.console.write(text)
+	}
+}
+
+// GuardStderr keeps text off descriptor 2 whenever the function says that it is not standard error.
+// Findings then go to "hsasan run", or else to hsasan.log.PID. Call it before any output.
+func (s *Sink) GuardStderr(hasStderr func() bool) {
+	s.console.hasStderr, s.console.collected, s.files.cutOff = hasStderr, s.files.collected, s.console.isCutOff
 }
 
 // Text writes a block as it is.
@@ -156,9 +252,7 @@ func (s *Sink) Close() {
 		s.check(s.files.write(repeats))
 	}
 	s.check(s.files.close())
-	if text := s.suppressionsUsed() + s.closingSummary(); text != "" {
-		s.console.write(text)
-	}
+	s.aside(s.suppressionsUsed() + s.closingSummary())
 }
 
 func (s *Sink) closingSummary() string {
@@ -181,19 +275,19 @@ func (s *Sink) suppressionsUsed() string {
 		return ""
 	}
 	message := "suppressions used:"
-	for _, rule := range s.rules {
+	for _, rule := range slices.Concat(s.rules, s.builtin) {
 		if count := s.suppressed[rule]; count > 0 {
 			message += fmt.Sprintf("\n    %s: %s", plural(count, "time"), printable(rule.Text))
+			if slices.Contains(s.builtin, rule) {
+				message += " (built in)"
+			}
 		}
 	}
 	return s.console.noticeText(message)
 }
 
-func (s *Sink) suppresses(subject func(SourceRoot) suppress.Subject) bool {
-	if len(s.rules) == 0 {
-		return false
-	}
-	rule := s.rules.Match(subject(s.recorder.root))
+func (s *Sink) suppresses(subject suppress.Subject) bool {
+	rule := s.rules.Match(subject)
 	if rule != nil {
 		s.suppressed[rule]++
 	}

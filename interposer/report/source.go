@@ -68,17 +68,23 @@ func resolved(path string) string {
 	return target
 }
 
+// SourceLine returns the text of a frame's line, or nothing if the file cannot be read.
+func (s *Sink) SourceLine(frame Frame) string { return s.recorder.root.lineOf(frame) }
+
+func (root SourceRoot) lineOf(frame Frame) string {
+	switch {
+	case frame.Source != "" || frame.File == "" || frame.Line <= 0:
+		return frame.Source
+	case filepath.IsAbs(frame.File):
+		return readLine(frame.File, frame.Line)
+	}
+	return readLine(filepath.Join(string(root), frame.File), frame.Line)
+}
+
 // source quotes the line of the stack's user frame, as a compiler would.
 func (p *printer) source(stack Stack) {
 	frame, _ := stack.UserFrame()
-	if frame.File == "" || frame.Line <= 0 {
-		return
-	}
-	path := frame.File
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(string(p.root), path)
-	}
-	text := readLine(path, frame.Line)
+	text := p.root.lineOf(frame)
 	if strings.TrimSpace(text) == "" || len(text) > maxSourceWidth {
 		return
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"strings"
 )
 
@@ -11,17 +12,24 @@ const rule = "================================================================="
 func (p *printer) report(r *Report) {
 	p.line(rule)
 	p.styled(errorStyle, "==%d==ERROR: AddressSanitizer: %s", p.pid, r.headline())
-	if r.Access != nil {
-		p.styled(accessStyle, "%s", r.accessLine())
+	p.body(r)
+	p.suppression(r.Kind, r.blamed(), r.culprit())
+	p.styled(boldStyle, "SUMMARY: AddressSanitizer: %s", p.summary(r.Kind, r.blamed()))
+}
+
+func (p *printer) body(r *Report) {
+	if p.waves(r.Waves); r.Waves == nil {
+		p.access("", r)
 	}
-	if len(r.Stack) > 0 {
-		p.stack(r.Stack)
-	}
-	p.blank()
-	if len(r.Stack) > 0 {
-		p.source(r.Stack)
+	p.instructions(r)
+	for i, previous := range r.accesses()[1:] {
+		if previous.GPU == r.GPU {
+			previous.GPU = ""
+		}
+		p.access(strings.TrimSpace(cmp.Or(r.Previous[i].Title, "Previous"))+" ", previous)
 	}
 	p.launches(r)
+	p.dispatch(r.Dispatch)
 	if r.Noticed != nil {
 		p.trace("noticed", r.Noticed)
 	}
@@ -34,8 +42,46 @@ func (p *printer) report(r *Report) {
 	if frame, _ := r.blamed().UserFrame(); frame.isUsers() && frame.File == "" {
 		p.hint("for source lines, build with -g and do not strip.")
 	}
-	p.suppression(r.Kind, r.blamed(), r.culprit())
-	p.styled(boldStyle, "SUMMARY: AddressSanitizer: %s", p.summary(r.Kind, r.blamed()))
+}
+
+// access prints an access, with its stack and its line of source.
+func (p *printer) access(prefix string, r *Report) {
+	if r.event() != "" {
+		line := prefix + r.accessLine()
+		if prefix != "" && r.GPU != "" {
+			line += " on amdgpu device " + r.GPU
+		}
+		p.styled(accessStyle, "%s", line)
+	}
+	if len(r.Stack) > 0 {
+		p.stack(r.Stack)
+	}
+	p.blank()
+	if len(r.Stack) > 0 {
+		p.source(r.Stack)
+	}
+}
+
+// unsupported prints as a notice does: the program has no bug for a log scraper to count.
+func (p *printer) unsupported(r *Report) {
+	p.paragraph(fmt.Sprintf("==%d==hsasan: ", p.pid), "", r.sentence())
+	if len(r.Stack) > 0 {
+		p.stack(r.Stack)
+	}
+	for _, hint := range r.Hints {
+		p.hint(hint)
+	}
+	if r.Kind == NoCodeForGPU {
+		p.suppression(r.Kind, r.Stack, r.Kernel)
+	}
+}
+
+// sentence says what is unsupported.
+func (r *Report) sentence() string {
+	if r.Kind == UnsupportedInstruction && r.Kernel != nil {
+		return r.Detail + ", in kernel " + r.Kernel.Name
+	}
+	return r.Detail
 }
 
 // headline always has " on" after the kind, because CTest counts only lines that do.
@@ -45,6 +91,7 @@ func (r *Report) headline() string {
 		detail = " (" + r.Detail + ")"
 	}
 	switch {
+	case r.Lane != nil: // even a free is then the GPU's
 	case r.Kind == DoubleFree:
 		return fmt.Sprintf("attempting double-free on %s in thread T%d%s:", r.Address.hex(), r.Thread, detail)
 	case r.Kind == BadFree:
@@ -77,24 +124,34 @@ func (r *Report) place() string {
 
 func (r Range) text() string { return "[" + r.Start.hex() + "," + r.End.hex() + ")" }
 
-func (a *Access) text() string {
-	direction := cmp.Or(a.Direction, UnknownDirection)
-	if a.Size == 0 {
-		return fmt.Sprintf("%s of unknown size", direction)
+// event says what was done, as in "READ of size 4". It is empty if the report is about no access.
+func (r *Report) event() string {
+	if r.Access == nil {
+		return r.Label
 	}
-	return fmt.Sprintf("%s of size %d", direction, a.Size)
+	what := cmp.Or(r.Label, string(r.Access.Direction), string(UnknownDirection))
+	if r.Access.Size == 0 {
+		return what + " of unknown size"
+	}
+	return fmt.Sprintf("%s of size %d", what, r.Access.Size)
 }
 
 func (r *Report) accessLine() string {
-	line := r.Access.text() + " at " + r.Access.Address.hex()
+	line := r.event()
+	if r.Access != nil {
+		line += " at " + r.Access.Address.hex()
+	}
 	switch {
 	case r.Lane != nil:
 		line += fmt.Sprintf(" in workgroup id %s, work-item %s", triple(r.Lane.Workgroup), triple(r.Lane.WorkItem))
 		if r.Lane.Others > 0 {
 			line += fmt.Sprintf(" and %s of its wave", plural(r.Lane.Others, "more work-item"))
 		}
-	case len(r.Stack) > 0:
+	case r.isOnHost():
 		line += fmt.Sprintf(" thread T%d", r.Thread)
+	}
+	if r.Stream != "" {
+		line += " in " + r.Stream
 	}
 	return line
 }
@@ -105,6 +162,11 @@ func (p *printer) launches(r *Report) {
 	if r.Kernel != nil {
 		p.launch("in kernel ", *r.Kernel)
 	}
+	for _, previous := range r.Previous {
+		if previous.Kernel != nil && !reflect.DeepEqual(previous.Kernel, r.Kernel) {
+			p.launch("previous access in kernel ", *previous.Kernel)
+		}
+	}
 	if len(r.Suspects) > 0 {
 		p.styled(accessStyle, "%s:", cmp.Or(r.SuspectsTitle, "may be involved"))
 	}
@@ -114,6 +176,10 @@ func (p *printer) launches(r *Report) {
 }
 
 func (p *printer) launch(prefix string, kernel Kernel) {
+	kernel.Name = shorten(kernel.Name)
+	if kernel.Label != "" {
+		prefix += `"` + kernel.Label + `", `
+	}
 	if kernel.Launch == nil {
 		p.styled(historyStyle, "%s%s", prefix, kernel.Name)
 		p.blank()
@@ -123,13 +189,20 @@ func (p *printer) launch(prefix string, kernel Kernel) {
 }
 
 func (p *printer) trace(verb string, trace *Trace) {
-	p.styled(historyStyle, "%s by thread T%d here:", verb, trace.Thread)
+	if lane := trace.Lane; lane != nil {
+		p.styled(historyStyle, "%s by work-item %s of workgroup %s here:", verb, triple(lane.WorkItem), triple(lane.Workgroup))
+	} else {
+		p.styled(historyStyle, "%s by thread T%d here:", verb, trace.Thread)
+	}
 	p.stack(trace.Stack)
 	p.blank()
 }
 
 func (p *printer) region(region Region) {
 	p.styled(locationStyle, "%s is located %s", region.Address.hex(), region.text())
+	if region.Variable != nil {
+		p.styled(locationStyle, "which is %s", region.Variable.text())
+	}
 	allocated, freed := region.verbs()
 	if region.Freed != nil {
 		p.trace(freed, region.Freed)
@@ -173,11 +246,12 @@ func (r Region) text() string {
 	return fmt.Sprintf("%d bytes %s %s", distance, relation, what)
 }
 
-func (p *printer) hint(hint string) {
-	prefix := "HINT: "
-	for line := range strings.Lines(hint) {
+func (p *printer) hint(hint string) { p.paragraph("HINT: ", "      ", hint) }
+
+func (p *printer) paragraph(prefix, indent, text string) {
+	for line := range strings.Lines(text) {
 		p.line("%s%s", prefix, strings.TrimSuffix(line, "\n"))
-		prefix = "      "
+		prefix = indent
 	}
 }
 

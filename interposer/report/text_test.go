@@ -15,7 +15,8 @@ var update = flag.Bool("update", false, "rewrite testdata/reports.txt")
 
 func TestEveryShapeOfReport(t *testing.T) {
 	p := printer{pid: 1234}
-	for _, r := range sampleReports() {
+	samples := append(sampleReports(), withState(), hang())
+	for _, r := range samples {
 		p.report(r)
 	}
 	p.leaks(sampleLeaks())
@@ -28,7 +29,7 @@ func TestEveryShapeOfReport(t *testing.T) {
 	assert.Equal(t, string(want), p.String())
 
 	countedByCTest := regexp.MustCompile("ERROR: AddressSanitizer: .* on")
-	assert.Len(t, countedByCTest.FindAllString(p.String(), -1), len(sampleReports()))
+	assert.Len(t, countedByCTest.FindAllString(p.String(), -1), len(samples))
 }
 
 func TestUserFrameSkipsWhatIsNotTheUsers(t *testing.T) {

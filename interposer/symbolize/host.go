@@ -16,7 +16,13 @@ var process struct {
 }
 
 // Host describes return addresses of this process. As in ASan, a frame's PC is one less: inside the call.
+// The results of PythonPC may follow them.
 func Host(pcs []uintptr) report.Stack {
+	native, python := splitPython(pcs)
+	return withPython(nativeFrames(native), python)
+}
+
+func nativeFrames(pcs []uintptr) report.Stack {
 	process.Lock()
 	defer process.Unlock()
 	// A process with many buffers has tens of thousands of mappings, and a leak report many stacks.

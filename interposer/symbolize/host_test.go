@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hsasan/hsasan/ci/harness"
+	"github.com/hsasan/hsasan/internal/procmaps"
 	"github.com/hsasan/hsasan/interposer/report"
 )
 
@@ -170,7 +171,7 @@ func TestParseMappings(t *testing.T) {
 		"7f0000000000-7f0000001000 r-xp 00000000 00:00 0 \n" +
 		"7ffc00000000-7ffc00001000 r-xp 00000000 00:00 0   [vdso]\n"
 	assert.Equal(t, []mapping{{start: 0x401000, end: 0x402000, offset: 0x1000, base: 0x400000, file: "08:01 7", path: "/a dir/app (deleted)"}},
-		parseMappings(strings.NewReader(maps)))
+		executableMappings(procmaps.Parse(maps)))
 }
 
 func BenchmarkKnownStack(b *testing.B) {

@@ -17,6 +17,7 @@ type Image struct {
 	load    func() // nil once it has run
 	symbols symbolTable
 	debug   *debugInfo
+	sources sources
 	cache   map[uint64]report.Stack
 }
 
@@ -27,6 +28,7 @@ func NewImage(name string, elf []byte) *Image {
 		if file := parseELF(elf); file != nil {
 			image.symbols = file.symbols()
 			image.debug = file.debugInfo()
+			image.sources = file.embeddedSources()
 		}
 	}
 	return image
@@ -68,7 +70,7 @@ func (im *Image) lookUp(vaddr uint64) report.Stack {
 	for i := range frames {
 		frames[i].Function = Demangle(frames[i].Function)
 	}
-	return frames
+	return im.sources.annotate(frames)
 }
 
 // attempt gives up on a step that panics. debug/elf and debug/dwarf are not hardened against

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/hsasan/hsasan/hsabind/codeobject"
+	"github.com/hsasan/hsasan/internal/device"
+	"github.com/hsasan/hsasan/internal/environment"
 	"github.com/hsasan/hsasan/interposer/options"
 )
 
@@ -37,6 +40,9 @@ func (e *examination) checkDevice() {
 	e.gpus = usable
 	for i, g := range usable {
 		e.add(OK, "device: GPU %d is %s; /dev/kfd and %s are accessible", i, g.target, g.renderNode)
+	}
+	if len(usable) > 0 && device.Override(e.machine.Getenv) != "" {
+		e.add(Note, "that architecture is the one that %s names", environment.ArchOverride)
 	}
 	if len(usable) > 0 {
 		return
@@ -108,15 +114,14 @@ func (m Machine) topology() []gpu {
 
 func (m Machine) describeGPU(properties map[string]uint64) gpu {
 	version := properties["gfx_target_version"]
-	major, minor, stepping := version/10000, version/100%100, version%100
-	_, _ = fmt.Sscanf(m.Getenv("HSA_OVERRIDE_GFX_VERSION"), "%d.%d.%d", &major, &minor, &stepping) // usually unset
+	override := device.Override(m.Getenv)
 	g := gpu{
-		target:     codeobject.Target{Arch: fmt.Sprintf("gfx%d%x%x", major, minor, stepping)},
+		target:     codeobject.Target{Arch: cmp.Or(override, device.ArchName(version/10000, version/100%100, version%100))},
 		renderNode: fmt.Sprint("/dev/dri/renderD", properties["drm_render_minor"]),
 		sharedVM:   properties["capability"]&capabilitySharedVM != 0,
 	}
 	switch {
-	case major == 0: // older kernels do not say
+	case version == 0 && override == "": // older kernels do not say
 		g.target.Arch = unknownArch
 	case properties["capability"]&capabilitySRAMECC != 0:
 		g.target.SRAMECC = codeobject.On

@@ -63,6 +63,7 @@ func Examine(machine Machine, o options.Options, path string) (*Diagnosis, error
 
 	e.section("Machine")
 	e.checkDevice()
+	e.checkOverride()
 	e.checkRuntimes()
 	e.checkXNACK()
 	e.checkAddressSpace()

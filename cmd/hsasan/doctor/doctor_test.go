@@ -109,6 +109,7 @@ func TestHost(t *testing.T) {
 	setup{noLibrary: true}.expect(t, "", Error, "libhsasan.so is not in")
 	setup{limits: map[int]uint64{unix.RLIMIT_AS: 8 << 30}}.expect(t, "", Warning, "ulimit -v is 8192 MiB", "ulimit -v unlimited")
 	setup{limits: map[int]uint64{unix.RLIMIT_AS: 1 << 30}}.expect(t, "", Error, "too little")
+	setup{limits: map[int]uint64{unix.RLIMIT_AS: 3 << 30}}.expect(t, "", Warning, "may abort", "or at least")
 	setup{limits: map[int]uint64{unix.RLIMIT_DATA: 8 << 30}}.expect(t, "", Warning, "ulimit -d unlimited")
 	setup{sysctl: map[string]string{"overcommit_memory": "2"}}.expect(t, "", Warning, "vm.overcommit_memory=0")
 	setup{sysctl: map[string]string{"max_map_count": "1000"}}.expect(t, "", Warning, "only 1000")
@@ -131,7 +132,8 @@ func TestCodeForTheGPU(t *testing.T) {
 	setup{gpus: []int{mi200}}.expect(t, gfx906, Warning, "no code for this GPU (gfx90a", "--offload-arch=gfx90a")
 	setup{gpus: []int{mi200}, environment: map[string]string{"HSA_OVERRIDE_GFX_VERSION": "9.0.6"}}.expect(t, gfx906, OK)
 
-	setup{}.expect(t, kernel(t, "gfx1100"), Warning, "only gfx1100", "the mock can be gfx9")
+	setup{}.expect(t, kernel(t, "gfx1010"), Warning, "only gfx1010", "the mock can be gfx9")
+	setup{}.expect(t, kernel(t, "gfx1100"), OK, "code for the mock GPU (gfx1100)")
 	setup{gpus: []int{radeon}}.expect(t, kernel(t, "gfx1100"), OK)
 
 	setup{gpus: []int{mi200}}.expect(t, kernel(t, "gfx90a:xnack+"), OK)
@@ -140,10 +142,10 @@ func TestCodeForTheGPU(t *testing.T) {
 }
 
 func TestInstructionsThatTheMockLacks(t *testing.T) {
-	matrix := kernel(t, "gfx90a", "-DMATRIX")
+	image := kernel(t, "gfx90a", "-DIMAGE")
 	setup{}.expect(t, kernel(t, "gfx90a"), OK, "the mock has every instruction")
-	setup{}.expect(t, matrix, Warning, "the mock lacks", "v_mfma_f32_4x4x1", "in multiply")
-	setup{gpus: []int{mi200}}.expect(t, matrix, OK)
+	setup{}.expect(t, image, Warning, "the mock lacks", "image_get_resinfo", "in multiply")
+	setup{gpus: []int{mi200}}.expect(t, image, OK)
 }
 
 // linked is a program with one library for each set of flags.

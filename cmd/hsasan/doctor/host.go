@@ -4,15 +4,38 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hsasan/hsasan/internal/cabi"
+	"github.com/hsasan/hsasan/internal/device"
+	"github.com/hsasan/hsasan/internal/target"
 )
 
-// runtimeVersion is the version in ROCr's file name: 1.5 in ROCm 5.2, and 1.12 in ROCm 6.0.
+// runtimeVersion is the version in ROCr's file name: 1.5 in ROCm 5.2, 1.12 in 6.0 and 1.18 in 7.0.
 type runtimeVersion struct{ major, minor int }
 
-func (v runtimeVersion) beforeROCm6() bool { return v.major == 1 && v.minor < 12 }
+// rocm is the major release of ROCm, or 0 if that is not known.
+func (v runtimeVersion) rocm() int {
+	switch {
+	case v.major != 1:
+		return 0
+	case v.minor < 12:
+		return 5
+	case v.minor < 18:
+		return 6
+	}
+	return 7
+}
+
+func (e *examination) checkRuntimeKnows(arch string) {
+	if t, rocm := target.Named(arch), e.runtime.rocm(); t != nil && rocm != 0 && rocm < t.FirstROCm {
+		e.add(Warning, "this HSA runtime is older than ROCm %d.0, and does not know %s", t.FirstROCm, arch).
+			advise("use ROCm %d or later, or add --offload-arch=%s and use the mock", t.FirstROCm, target.Names()[0])
+	}
+}
 
 func (e *examination) checkRuntimes() {
 	if rocr := e.findRuntime("libhsa-runtime64", ".so.1"); rocr != "" {
@@ -61,12 +84,12 @@ func fileVersion(library string) string {
 // The address space that is reserved, and mostly never used.
 const (
 	shadowSize = 16 << 40
-	leastSpace = 1536 << 20 // without this much, the library steps aside
+	leastSpace = cabi.GoSpaceMB << 20 // without this much, the library steps aside
 )
 
 func (e *examination) checkAddressSpace() {
 	const consequence = "shadow memory cannot be reserved, and code built with -fsanitize=address cannot run"
-	before := len(e.Findings)
+	before, need := len(e.Findings), device.AddressSpace(e.program.size(), runtime.NumCPU(), e.options.MockGPUs)
 	for _, limit := range []struct {
 		resource int
 		command  string
@@ -74,7 +97,10 @@ func (e *examination) checkAddressSpace() {
 		switch bytes := e.machine.Limit(limit.resource); {
 		case limit.resource == unix.RLIMIT_AS && bytes <= leastSpace:
 			e.add(Error, "address space: ulimit -v is %d MiB, too little for the sanitizer to start", bytes>>20).
-				advise("run \"ulimit -v unlimited\"")
+				advise("run \"ulimit -v unlimited\", or at least \"ulimit -v %d\"", need>>10)
+		case limit.resource == unix.RLIMIT_AS && bytes < need:
+			e.add(Warning, "address space: ulimit -v is %d MiB, at which the HSA runtime may abort", bytes>>20).
+				advise("run \"ulimit -v unlimited\", or at least \"ulimit -v %d\"", need>>10)
 		case bytes < 2*shadowSize:
 			e.add(Warning, "address space: %s is %d MiB, so %s", limit.command, bytes>>20, consequence).
 				advise("run \"%s unlimited\"; the 16 TiB that is reserved costs no memory", limit.command)

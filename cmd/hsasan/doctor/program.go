@@ -68,6 +68,18 @@ func readFile(path string) *file {
 	return f
 }
 
+// size is about what the files take in memory. Without a program, it is that of the runtimes.
+func (p program) size() uint64 {
+	const runtimes = 512 << 20
+	var total int64
+	for _, f := range p.files {
+		if info, err := os.Stat(f.path); err == nil {
+			total += info.Size()
+		}
+	}
+	return uint64(max(total, runtimes))
+}
+
 func (p program) entries() []codeobject.Entry {
 	var entries []codeobject.Entry
 	for _, f := range p.files {

@@ -1,13 +1,12 @@
 package doctor
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/hsasan/hsasan/hsabind/codeobject"
+	"github.com/hsasan/hsasan/internal/device"
 	"github.com/hsasan/hsasan/interposer/options"
-	"github.com/hsasan/hsasan/mock/isa"
 )
 
 // xnack is the mode that the program would run in, on a GPU that has both.
@@ -20,8 +19,8 @@ func (e *examination) xnack() codeobject.Setting {
 }
 
 func (e *examination) mockTarget() codeobject.Target {
-	arch := cmp.Or(e.options.MockArch, codeobject.BestArch(e.program.entries(), options.MockArchs()))
-	return codeobject.Target{Arch: arch, XNACK: e.xnack()}
+	arch := device.ChooseArch(e.options.MockArch, e.program.entries(), e.machine.Getenv)
+	return device.MockTarget(arch, e.xnack() == codeobject.On)
 }
 
 // targets lists the distinct GPUs that the program would be given.
@@ -42,38 +41,38 @@ func (e *examination) targets() []codeobject.Target {
 	return targets
 }
 
+// checkOverride is for a variable that stays in a profile long after the GPU that needed it.
+func (e *examination) checkOverride() {
+	if notice := device.OverrideNotice(e.mockTarget().Arch, e.machine.Getenv); len(e.gpus) == 0 && notice != "" {
+		e.add(Note, "%s", notice)
+	}
+}
+
 func (e *examination) checkTargets() {
 	if len(e.program.entries()) == 0 {
 		return
 	}
-	device := "this GPU"
+	name := "this GPU"
 	if len(e.gpus) == 0 {
-		device = "the mock GPU"
+		name = "the mock GPU"
 	}
 	for _, target := range e.targets() {
 		before := len(e.Findings)
 		for _, f := range e.program.files {
 			if stranded := codeobject.Stranded(f.entries, target); len(stranded) > 0 {
-				e.add(Warning, "no code for %s (%s) in %s", device, target, f.path).
+				e.add(Warning, "no code for %s (%s) in %s", name, target, f.path).
 					details(strandedDetail(f, stranded)).advise("%s", e.targetAdvice(f, slices.Concat(stranded...), target))
 			}
 		}
-		if target.Arch == string(isa.GFX942) && e.runtime.beforeROCm6() {
-			e.add(Warning, "this HSA runtime is older than ROCm 6.0, and does not know gfx942").
-				advise("use ROCm 6 or later, or add --offload-arch=gfx90a and use the mock")
-		}
+		e.checkRuntimeKnows(target.Arch)
 		if len(e.Findings) == before {
-			e.add(OK, "there is code for %s (%s)", device, target)
+			e.add(OK, "there is code for %s (%s)", name, target)
 		}
 	}
 }
 
 func strandedDetail(f *file, stranded [][]codeobject.Entry) string {
-	var names []string
-	for _, entry := range slices.Concat(stranded...) {
-		names = append(names, entry.Target.String())
-	}
-	detail := "it has only " + strings.Join(distinct(names), ", ")
+	detail := "it has only " + device.Targets(slices.Concat(stranded...))
 	if len(stranded) < len(codeobject.Bundles(f.entries)) {
 		detail += " for " + counted(len(stranded), "source file")
 	}
@@ -86,13 +85,13 @@ func (e *examination) targetAdvice(f *file, has []codeobject.Entry, target codeo
 		rebuild = "rebuild it with -foffload-options=-march=" + target.Arch + ", if this GCC knows it"
 	}
 	otherMode := len(codeobject.Runnable(has, codeobject.Target{Arch: target.Arch, SRAMECC: target.SRAMECC})) > 0
-	mockArch := codeobject.BestArch(has, options.MockArchs())
+	mockArch := device.WorkingArch(has)
 	switch {
 	case otherMode && target.XNACK == codeobject.On:
 		return "run with HSA_XNACK=0, or " + rebuild + ", which suits both XNACK modes"
 	case otherMode && !slices.ContainsFunc(e.gpus, func(g gpu) bool { return !g.hasXNACK() }):
 		return "run with HSA_XNACK=1"
-	case len(codeobject.Stranded(has, codeobject.Target{Arch: mockArch})) == 0:
+	case mockArch != "":
 		return rebuild + ", or run with --device=mock --mock-arch=" + mockArch
 	case len(e.gpus) == 0:
 		return rebuild + "; the mock can be " + strings.Join(options.MockArchs(), ", ")

@@ -58,18 +58,27 @@ func text(bugs []*Bug) string {
 	return out.String() + Summary(bugs)
 }
 
-func (b *Bug) details() string { return fmt.Sprintf("%sHit %s.\n", b.Text, b.Occurrences()) }
+func (b *Bug) details() string {
+	return fmt.Sprintf("%sHit %s.\n%s", b.Text, b.Occurrences(), b.commands())
+}
 
 // Summary lists bugs, with who hit each.
-func Summary(bugs []*Bug) string {
-	if len(bugs) == 0 {
+func Summary(all []*Bug) string {
+	if len(all) == 0 {
 		return "No bugs were reported.\n"
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s:\n", totals(bugs))
-	for _, bug := range bugs {
-		fmt.Fprintf(&out, "    %s\n        %s\n", bug.Title(), bug.Occurrences())
+	list := func(heading string, bugs []*Bug, title func(*Bug) string) {
+		for i, bug := range bugs {
+			if i == 0 {
+				fmt.Fprintf(&out, "%s:\n", heading)
+			}
+			fmt.Fprintf(&out, "    %s\n        %s\n", title(bug), bug.Occurrences())
+		}
 	}
+	bugs, unchecked := split(all)
+	list(totals(bugs), bugs, (*Bug).Title)
+	list("Not everything was checked", unchecked, (*Bug).message)
 	return out.String()
 }
 

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
@@ -13,7 +12,7 @@ func annotations(bugs []*Bug) string {
 	var out strings.Builder
 	for _, bug := range bugs {
 		out.WriteString("::error ")
-		message := cmp.Or(bug.Message, bug.Kind)
+		message := bug.message()
 		if anchor := bug.Anchor(); anchor != nil && anchor.InProject() {
 			fmt.Fprintf(&out, "file=%s,line=%d,", property.Replace(anchor.File), anchor.Line)
 			if anchor.Column > 0 {

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"cmp"
 	"encoding/xml"
 
 	"github.com/hsasan/hsasan/interposer/report/record"
@@ -11,6 +10,7 @@ type junitSuites struct {
 	XMLName  xml.Name   `xml:"testsuites"`
 	Tests    int        `xml:"tests,attr"`
 	Failures int        `xml:"failures,attr"`
+	Errors   int        `xml:"errors,attr,omitempty"`
 	Suite    junitSuite `xml:"testsuite"`
 }
 
@@ -28,6 +28,7 @@ type junitCase struct {
 	File    string        `xml:"file,attr,omitempty"`
 	Line    int           `xml:"line,attr,omitempty"`
 	Failure *junitFailure `xml:"failure"`
+	Error   *junitFailure `xml:"error"` // a test that could not run
 }
 
 type junitFailure struct {
@@ -41,8 +42,12 @@ func toJUnit(records []record.Record) ([]byte, error) {
 	names := make(map[string]bool)
 	for _, bug := range Bugs(records) {
 		c := junitCase{Class: "hsasan", Name: bug.Title(), Failure: &junitFailure{
-			Type: bug.Kind, Message: cmp.Or(bug.Message, bug.Kind) + " (" + bug.Occurrences() + ")", Text: bug.details(),
+			Type: bug.Kind, Message: bug.message() + " (" + bug.Occurrences() + ")", Text: bug.details(),
 		}}
+		if bug.Unsupported {
+			c.Error, c.Failure = c.Failure, nil
+			suite.Errors++
+		}
 		// Viewers show only one of the cases that share a name.
 		if names[c.Name] {
 			c.Name += " [" + bug.ID + "]"
@@ -53,11 +58,11 @@ func toJUnit(records []record.Record) ([]byte, error) {
 		}
 		suite.Cases = append(suite.Cases, c)
 	}
-	if suite.Failures = len(suite.Cases); suite.Failures == 0 {
+	if suite.Failures = len(suite.Cases) - suite.Errors; len(suite.Cases) == 0 {
 		// Jenkins fails a build whose report has no test.
 		suite.Cases = []junitCase{{Class: "hsasan", Name: "no bugs reported"}}
 	}
 	suite.Tests = len(suite.Cases)
-	body, err := xml.MarshalIndent(junitSuites{Tests: suite.Tests, Failures: suite.Failures, Suite: suite}, "", "  ")
+	body, err := xml.MarshalIndent(junitSuites{Tests: suite.Tests, Failures: suite.Failures, Errors: suite.Errors, Suite: suite}, "", "  ")
 	return []byte(xml.Header + string(body) + "\n"), err
 }

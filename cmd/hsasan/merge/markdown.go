@@ -6,15 +6,27 @@ import (
 	"unicode"
 )
 
-// markdownBudget keeps the table, and then the reports, within the 1 MiB that GitHub allows a job summary.
-const markdownBudget = 400 << 10
+// markdownBudget keeps the reasons, the table and the reports within the 1 MiB that GitHub allows a job summary.
+const markdownBudget = 330 << 10
 
-func markdown(bugs []*Bug) string {
-	if len(bugs) == 0 {
+func markdown(all []*Bug) string {
+	if len(all) == 0 {
 		return "### hsasan: no bugs were reported\n"
 	}
-	header := fmt.Sprintf("### hsasan: %s\n\n| Kind | Where | Hit |\n|---|---|---|\n", totals(bugs))
-	return header + withinBudget(bugs, "rows", tableRow) + withinBudget(bugs, "reports", foldedReport)
+	bugs, unchecked := split(all)
+	var sections []string
+	if len(unchecked) > 0 {
+		sections = append(sections, "### hsasan: not everything was checked\n\n"+withinBudget(unchecked, "reasons", reasonItem))
+	}
+	if len(bugs) > 0 {
+		header := fmt.Sprintf("### hsasan: %s\n\n| Kind | Where | Hit |\n|---|---|---|\n", totals(bugs))
+		sections = append(sections, header+withinBudget(bugs, "rows", tableRow)+withinBudget(bugs, "reports", foldedReport))
+	}
+	return strings.Join(sections, "\n")
+}
+
+func reasonItem(bug *Bug) string {
+	return fmt.Sprintf("- %s Hit %s.\n", literal(bug.message()), literal(bug.Occurrences()))
 }
 
 func withinBudget(bugs []*Bug, what string, render func(*Bug) string) string {

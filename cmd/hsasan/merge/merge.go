@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/hsasan/hsasan/interposer/report/record"
 )
@@ -14,7 +15,7 @@ import (
 // maxListed is how many processes or hosts are named for one bug.
 const maxListed = 8
 
-// Bug is one finding, and everyone who hit it.
+// Bug is one finding, or one reason why a program was not checked, and everyone who hit it.
 type Bug struct {
 	record.Record // the first report of it
 	Total         int
@@ -38,6 +39,26 @@ func Bugs(records []record.Record) []*Bug {
 	return bugs
 }
 
+// split sets what was not checked apart from the bugs.
+func split(all []*Bug) (bugs, unchecked []*Bug) {
+	for _, bug := range all {
+		if bug.Unsupported {
+			unchecked = append(unchecked, bug)
+		} else {
+			bugs = append(bugs, bug)
+		}
+	}
+	return bugs, unchecked
+}
+
+// message says what happened in a sentence or two.
+func (b *Bug) message() string {
+	if b.Unsupported {
+		return b.Explanation()
+	}
+	return cmp.Or(b.Message, b.Kind)
+}
+
 // Title is the text of the bug's SUMMARY line.
 func (b *Bug) Title() string { return cmp.Or(b.Summary, b.Kind) }
 
@@ -59,6 +80,25 @@ func (b *Bug) Occurrences() string {
 		parts = append(parts, shortList(distinct(others)))
 	}
 	return plural(b.Total, "time") + ", by " + strings.Join(parts, " and ")
+}
+
+// commands has a line for each command that hit the bug, which is what names a test.
+func (b *Bug) commands() string {
+	var commands []string
+	for _, p := range b.Processes {
+		if p.Command != "" {
+			commands = append(commands, p.Command)
+		}
+	}
+	var lines strings.Builder
+	for i, command := range distinct(commands) {
+		if i == maxListed {
+			fmt.Fprintf(&lines, "And %s.\n", plural(len(distinct(commands))-i, "more command"))
+			break
+		}
+		fmt.Fprintf(&lines, "Command: %s\n", strings.Join(strings.FieldsFunc(command, unicode.IsControl), " "))
+	}
+	return lines.String()
 }
 
 func distinct[T cmp.Ordered](values []T) []T {

@@ -14,7 +14,12 @@ import (
 	"github.com/hsasan/hsasan/interposer/report/record"
 )
 
-const maxFileBytes = 256 << 20
+// The limits on input. A list item, such as a frame, takes far more memory than text.
+const (
+	maxFileBytes   = 256 << 20
+	maxFileItems   = 4_000_000
+	maxRecordItems = 100_000
+)
 
 // ReadFiles reads files, the JSON files of directories, and "-" for the standard input.
 // A file named twice counts once. A line that its writer did not finish is only a warning.
@@ -82,15 +87,18 @@ func Read(name string, input io.Reader, warn func(string)) ([]record.Record, err
 		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, maxFileBytes>>20)
 	}
 	var records []record.Record
+	var d decoder
+	lineNumber, counted := 1, 0
 	for rest := skipSpace(data); len(rest) > 0; rest = skipSpace(rest) {
-		more, size, err := decode(rest)
+		more, size, err := d.decode(rest)
 		if err != nil {
-			where := fmt.Sprintf("%s:%d", name, 1+bytes.Count(data[:len(data)-len(rest)], []byte("\n")))
+			position := len(data) - len(rest)
+			lineNumber, counted = lineNumber+bytes.Count(data[counted:position], []byte("\n")), position
 			line, _, _ := bytes.Cut(rest, []byte("\n"))
-			if !isCutShort(line) {
-				return nil, fmt.Errorf("%s: %w", where, err)
+			if errors.Is(err, errTooMany) || !isCutShort(line) {
+				return nil, fmt.Errorf("%s:%d: %w", name, lineNumber, err)
 			}
-			warn(where + ": skipped a line that is cut short, as if its writer was killed")
+			warn(fmt.Sprintf("%s:%d: skipped a line that is cut short, as if its writer was killed", name, lineNumber))
 			size = len(line)
 		}
 		records, rest = append(records, more...), rest[size:]
@@ -101,39 +109,61 @@ func Read(name string, input io.Reader, warn func(string)) ([]record.Record, err
 // skipSpace also skips the byte order marks in the middle of files joined by cat.
 func skipSpace(data []byte) []byte { return bytes.TrimLeft(data, " \t\r\n\ufeff") }
 
+var lineStart = fmt.Appendf(nil, `{"version":%d,`, record.Version)
+
 // isCutShort recognises the start of a line of ours, and no other JSON.
 func isCutShort(line []byte) bool {
-	start := fmt.Appendf(nil, `{"version":%d,`, record.Version)
-	if len(line) < len(start) {
-		return len(line) > 1 && bytes.HasPrefix(start, line)
+	if len(line) < len(lineStart) {
+		return len(line) > 1 && bytes.HasPrefix(lineStart, line)
 	}
 	var value json.RawMessage
-	return bytes.HasPrefix(line, start) && errors.Is(json.NewDecoder(bytes.NewReader(line)).Decode(&value), io.ErrUnexpectedEOF)
+	return bytes.HasPrefix(line, lineStart) && errors.Is(json.NewDecoder(bytes.NewReader(line)).Decode(&value), io.ErrUnexpectedEOF)
 }
 
+var errTooMany = errors.New("too many frames and other list items")
+
+// decoder counts a file's list items.
+type decoder struct{ items int }
+
 // decode reads the first JSON value of data, and returns its size.
-func decode(data []byte) ([]record.Record, int, error) {
+func (d *decoder) decode(data []byte) ([]record.Record, int, error) {
 	if data[0] != '{' && data[0] != '[' {
 		return nil, 0, errors.New("not JSON; give the files that the json option wrote, not text logs")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
+	most, what := maxRecordItems, "a record"
+	if data[0] == '[' || maxFileItems-d.items < most {
+		most, what = maxFileItems-d.items, "a file"
+	}
+	size, items := measure(data, most)
+	if d.items += items; items > most {
+		return nil, 0, tooMany(what)
+	}
 	values := make([]json.RawMessage, 1)
 	var err error
 	if data[0] == '[' {
-		err = decoder.Decode(&values)
+		err = json.Unmarshal(data[:size], &values)
 	} else {
-		err = decoder.Decode(&values[0])
+		err = json.Unmarshal(data[:size], &values[0])
 	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("not valid JSON: %w", err)
 	}
-	records := make([]record.Record, len(values))
-	for i, value := range values {
-		if err := decodeRecord(value, &records[i]); err != nil {
+	var records []record.Record
+	for _, value := range values {
+		var r record.Record
+		if _, items := measure(value, maxRecordItems); items > maxRecordItems {
+			return nil, 0, tooMany("a record")
+		}
+		if err := decodeRecord(value, &r); err != nil {
 			return nil, 0, err
 		}
+		records = append(records, r)
 	}
-	return records, int(decoder.InputOffset()), nil
+	return records, size, nil
+}
+
+func tooMany(what string) error {
+	return fmt.Errorf("%w in %s; the limits are %d a record and %d a file", errTooMany, what, maxRecordItems, maxFileItems)
 }
 
 func decodeRecord(value []byte, r *record.Record) error {

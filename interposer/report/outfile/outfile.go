@@ -50,6 +50,11 @@ func endsMidLine(path string) bool {
 
 // Rewrite replaces a file's content with what edit makes of it, in one step.
 func Rewrite(path string, edit func(old []byte) ([]byte, error)) error {
+	return withCurrent(path, func(file *os.File) error { return rewrite(file, edit) })
+}
+
+// withCurrent locks a file that others may replace.
+func withCurrent(path string, use func(*os.File) error) error {
 	for start := time.Now(); ; {
 		superseded := false
 		err := withLock(path, os.O_RDWR, func(file *os.File) error {
@@ -57,7 +62,7 @@ func Rewrite(path string, edit func(old []byte) ([]byte, error)) error {
 			if superseded = !isAt(file, path) && time.Since(start) < lockPatience; superseded {
 				return nil
 			}
-			return rewrite(file, edit)
+			return use(file)
 		})
 		if err != nil || !superseded {
 			return err

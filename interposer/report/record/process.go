@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,7 @@ type Process struct {
 	Host    string `json:"host,omitempty"`
 	Rank    *int   `json:"rank,omitempty"`
 	Program string `json:"program,omitempty"`
+	Command string `json:"command,omitempty"` // as a shell takes it
 }
 
 // rankVariables has the inner launchers first: mpirun or torchrun often runs inside one Slurm task.
@@ -34,6 +36,9 @@ func ThisProcess(getenv func(string) string) Process {
 	if program, err := os.Executable(); err == nil {
 		process.Program = filepath.Base(program)
 	}
+	if arguments, err := os.ReadFile("/proc/thread-self/cmdline"); err == nil {
+		process.Command = commandLine(string(arguments))
+	}
 	for _, name := range rankVariables {
 		if rank, err := strconv.Atoi(strings.TrimSpace(getenv(name))); err == nil && rank >= 0 {
 			process.Rank = &rank
@@ -41,6 +46,24 @@ func ThisProcess(getenv func(string) string) Process {
 		}
 	}
 	return process
+}
+
+var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// commandLine joins arguments that each end with a zero byte. A very long line is cut.
+func commandLine(arguments string) string {
+	const longest = 4096
+	words := strings.Split(strings.TrimSuffix(arguments, "\x00"), "\x00")
+	for i, word := range words {
+		if !needsNoQuotes.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	line := strings.Join(words, " ")
+	if len(line) > longest {
+		line = line[:longest] + "..."
+	}
+	return strings.ToValidUTF8(line, "?")
 }
 
 // Expand replaces %p, %h, %r and %% in a path. A process with no rank is rank 0.
@@ -57,6 +80,9 @@ func HasPlaceholder(path, letters string) bool {
 	path = strings.ReplaceAll(path, "%%", "")
 	return strings.ContainsFunc(letters, func(letter rune) bool { return strings.Contains(path, "%"+string(letter)) })
 }
+
+// NoStderr is the Captured of a process that has closed its standard error.
+const NoStderr = "closed"
 
 // CapturedStderr identifies stderr when it is a file with no name, and is otherwise empty. pytest
 // captures output in such a file, which nobody reads once a report has stopped the process.

@@ -4,7 +4,9 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"strings"
 )
 
 // Version is the format's version, which every line carries.
@@ -30,30 +32,46 @@ type Record struct {
 	Count   int     `json:"count"` // the occurrences that this line adds
 	Process Process `json:"process"`
 
+	// Unsupported says that this is no bug, but a reason why the program could not be checked.
+	Unsupported bool `json:"unsupported,omitempty"`
+
 	Kind     string `json:"kind,omitempty"`
 	Summary  string `json:"summary,omitempty"`
 	Message  string `json:"message,omitempty"`
 	Location *Frame `json:"location,omitempty"`
 
-	Address  Address  `json:"address,omitempty"`
-	Access   *Access  `json:"access,omitempty"`
-	Overlap  []Range  `json:"overlap,omitempty"`
-	Leak     *Leak    `json:"leak,omitempty"`
-	GPU      string   `json:"gpu,omitempty"`
-	Lane     *Lane    `json:"lane,omitempty"`
-	Thread   *uint32  `json:"thread,omitempty"`
-	Stack    []Frame  `json:"stack,omitempty"`
-	Kernel   *Kernel  `json:"kernel,omitempty"`
-	Suspects []Kernel `json:"suspects,omitempty"`
-	Noticed  *Trace   `json:"noticed,omitempty"`
-	Regions  []Region `json:"regions,omitempty"`
-	Hints    []string `json:"hints,omitempty"`
+	Address  Address          `json:"address,omitempty"`
+	Access   *Access          `json:"access,omitempty"`
+	Label    string           `json:"label,omitempty"`
+	Overlap  []Range          `json:"overlap,omitempty"`
+	Leak     *Leak            `json:"leak,omitempty"`
+	GPU      string           `json:"gpu,omitempty"`
+	Lane     *Lane            `json:"lane,omitempty"`
+	Stream   string           `json:"stream,omitempty"`
+	Thread   *uint32          `json:"thread,omitempty"`
+	Stack    []Frame          `json:"stack,omitempty"`
+	Kernel   *Kernel          `json:"kernel,omitempty"`
+	Previous []PreviousAccess `json:"previous,omitempty"`
+	Suspects []Kernel         `json:"suspects,omitempty"`
+	Noticed  *Trace           `json:"noticed,omitempty"`
+	Regions  []Region         `json:"regions,omitempty"`
+	Hints    []string         `json:"hints,omitempty"`
+
+	Dispatch     *Dispatch     `json:"dispatch,omitempty"`
+	Instructions []Instruction `json:"instructions,omitempty"`
+	Waves        []Waves       `json:"waves,omitempty"`
 
 	Suppression string `json:"suppression,omitempty"`
 	Text        string `json:"text,omitempty"`
 
 	// Captured identifies the nameless file that took the process's stderr. Only the RunVariable file has it.
 	Captured string `json:"captured,omitempty"`
+}
+
+// Explanation is the message with the hints, for what is Unsupported: those say what would work.
+func (r *Record) Explanation() string {
+	message, _, _ := strings.Cut(cmp.Or(r.Message, r.Kind), "\n")
+	return strings.Join(append([]string{strings.TrimSuffix(message, ".") + "."}, r.Hints...), " ")
 }
 
 // Frame is one function of a stack.
@@ -66,11 +84,16 @@ type Frame struct {
 	Module   string  `json:"module,omitempty"`
 	Offset   Address `json:"offset,omitempty"`
 	Runtime  bool    `json:"runtime,omitempty"`
+
+	Framework bool   `json:"framework,omitempty"`
+	Python    bool   `json:"python,omitempty"`
+	Source    string `json:"source,omitempty"` // the text of the line, for code that is in no file
 }
 
-// Trace is something that a host thread did.
+// Trace is something that a host thread did, or a work-item if Lane is set.
 type Trace struct {
 	Thread uint32  `json:"thread"`
+	Lane   *Lane   `json:"lane,omitempty"`
 	Stack  []Frame `json:"stack,omitempty"`
 }
 
@@ -79,6 +102,19 @@ type Access struct {
 	Direction string  `json:"direction"`
 	Address   Address `json:"address"`
 	Size      uint64  `json:"size,omitempty"`
+}
+
+// PreviousAccess is an access that the record's own conflicts with. Its fields mean what Record's do.
+type PreviousAccess struct {
+	Title  string  `json:"title,omitempty"`
+	Access *Access `json:"access,omitempty"`
+	Label  string  `json:"label,omitempty"`
+	GPU    string  `json:"gpu,omitempty"`
+	Lane   *Lane   `json:"lane,omitempty"`
+	Stream string  `json:"stream,omitempty"`
+	Thread *uint32 `json:"thread,omitempty"`
+	Stack  []Frame `json:"stack,omitempty"`
+	Kernel *Kernel `json:"kernel,omitempty"`
 }
 
 // Range is a half-open interval of addresses.
@@ -105,6 +141,7 @@ type Lane struct {
 // Kernel is one launch of a kernel.
 type Kernel struct {
 	Name   string `json:"name"`
+	Label  string `json:"label,omitempty"`
 	Launch *Trace `json:"launch,omitempty"`
 }
 
@@ -119,6 +156,8 @@ type Region struct {
 	Pinned    bool    `json:"pinned,omitempty"`
 	Allocated *Trace  `json:"allocated,omitempty"`
 	Freed     *Trace  `json:"freed,omitempty"`
+
+	Variable *Variable `json:"variable,omitempty"`
 }
 
 // Lines encodes records, one a line.

@@ -1,6 +1,10 @@
 package record
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"reflect"
+	"strings"
+)
 
 // TitledStack is one of a record's stacks, and what happened there.
 type TitledStack struct {
@@ -20,6 +24,12 @@ func (r *Record) Stacks() []TitledStack {
 	if r.Kernel != nil {
 		add("launched here", r.Kernel.Launch)
 	}
+	for _, previous := range r.Previous {
+		add("previous access here", &Trace{Stack: previous.Stack})
+		if previous.Kernel != nil && !reflect.DeepEqual(previous.Kernel, r.Kernel) {
+			add("previous access launched here", previous.Kernel.Launch)
+		}
+	}
 	for _, suspect := range r.Suspects {
 		add("suspect launched here", suspect.Launch)
 	}
@@ -37,7 +47,10 @@ func (r *Record) Stacks() []TitledStack {
 }
 
 // InProject reports whether the frame is a line of the user's, under the source root.
-func (f *Frame) InProject() bool { return f.Line > 0 && !f.Runtime && filepath.IsLocal(f.File) }
+func (f *Frame) InProject() bool {
+	inNoFile := f.Source != "" || strings.HasPrefix(f.File, "<") // as Python's "<string>"
+	return f.Line > 0 && !f.Runtime && !inNoFile && filepath.IsLocal(f.File)
+}
 
 // Anchor returns the frame to annotate. A review can only show the project's own files, so a bug
 // inside a dependency is put on the project's nearest line. It is nil when there is no stack.
@@ -53,11 +66,13 @@ func (r *Record) Anchor() *Frame {
 	return r.Location
 }
 
-// FirstInProject returns the innermost of the project's own frames, or nil.
+// FirstInProject returns the innermost of the project's own frames, or else of a framework that it holds a copy of, or nil.
 func (s TitledStack) FirstInProject() *Frame {
-	for i := range s.Frames {
-		if s.Frames[i].InProject() {
-			return &s.Frames[i]
+	for _, framework := range []bool{false, true} {
+		for i := range s.Frames {
+			if s.Frames[i].InProject() && s.Frames[i].Framework == framework {
+				return &s.Frames[i]
+			}
 		}
 	}
 	return nil

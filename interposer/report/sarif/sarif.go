@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hsasan/hsasan/interposer/report/outfile"
 	"github.com/hsasan/hsasan/interposer/report/record"
 )
 
@@ -25,26 +24,16 @@ func New() *Log {
 	return &Log{Schema: schemaURI, Version: "2.1.0", Runs: [1]run{empty}}
 }
 
-// Update adds records to the log in a file. A file that holds anything else is started afresh.
-func Update(path string, records []record.Record) error {
-	return outfile.Rewrite(path, func(old []byte) ([]byte, error) {
-		log := new(Log)
-		if json.Unmarshal(old, log) != nil || log.Runs[0].Tool.Driver.Name != toolName {
-			log = New()
-		}
-		log.Add(records)
-		return log.Encode()
-	})
-}
-
 // Encode returns the log as indented JSON.
-func (l *Log) Encode() ([]byte, error) {
+func (l *Log) Encode() ([]byte, error) { return append(indented(l, ""), '\n'), nil }
+
+func indented(value any, prefix string) []byte {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(l)
-	return text.Bytes(), err
+	encoder.SetIndent(prefix, "  ")
+	_ = encoder.Encode(value) // these types always encode
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
 }
 
 // Add makes a result of each new bug, and counts the others.
@@ -60,17 +49,46 @@ func (l *Log) Add(records []record.Record) {
 			if r.Type != record.TypeReport {
 				continue
 			}
+			if r.Unsupported && run.notify(r) {
+				continue
+			}
 			known[r.ID] = len(run.Results)
 			run.Results = append(run.Results, newResult(r))
-			run.Tool.Driver.addRule(r.Kind)
+			run.Tool.Driver.addRule(ruleFor(r))
 		}
 		run.Results[known[r.ID]].count(r)
 	}
 }
 
-func (d *driver) addRule(kind string) {
-	if !slices.ContainsFunc(d.Rules, func(r rule) bool { return r.ID == kind }) {
-		d.Rules = append(d.Rules, rule{ID: kind, ShortDescription: message{"GPU memory bug: " + kind}})
+// notify marks the run as failed. It reports true if that is all to say: a result needs a place.
+func (r *run) notify(unsupported *record.Record) (enough bool) {
+	if len(r.Invocations) == 0 {
+		r.Invocations = []invocation{{}}
+	}
+	added := notification{Level: "error", Message: messageOf(unsupported)}
+	if list := &r.Invocations[0].Notifications; !slices.Contains(*list, added) {
+		*list = append(*list, added)
+	}
+	return unsupported.Anchor() == nil
+}
+
+func messageOf(r *record.Record) message {
+	if r.Unsupported {
+		return plain(r.Explanation())
+	}
+	return plain(cmp.Or(r.Message, r.Kind))
+}
+
+func ruleFor(r *record.Record) rule {
+	if r.Unsupported {
+		return rule{ID: r.Kind, ShortDescription: message{"Not checked: " + r.Kind}}
+	}
+	return rule{ID: r.Kind, ShortDescription: message{"GPU bug: " + r.Kind}}
+}
+
+func (d *driver) addRule(added rule) {
+	if !slices.ContainsFunc(d.Rules, func(r rule) bool { return r.ID == added.ID }) {
+		d.Rules = append(d.Rules, added)
 	}
 }
 
@@ -93,16 +111,11 @@ func newResult(r *record.Record) result {
 	res := result{
 		RuleID:              r.Kind,
 		Level:               "error",
-		Message:             plain(cmp.Or(r.Message, r.Kind)),
+		Message:             messageOf(r),
 		PartialFingerprints: fingerprints{r.ID},
 	}
 	anchor := r.Anchor()
-	if anchor != nil {
-		// Code scanning refuses a whole log for one result with no file, so the module stands in.
-		shown := *anchor
-		shown.File = cmp.Or(shown.File, shown.Module)
-		res.Locations = []location{locate(&shown)}
-	}
+	res.Locations = []location{place(r, anchor)}
 	for _, titled := range r.Stacks() {
 		res.Stacks = append(res.Stacks, newStack(titled))
 		if frame := titled.FirstInProject(); frame != nil && *frame != *anchor {
@@ -112,6 +125,24 @@ func newResult(r *record.Record) result {
 		}
 	}
 	return res
+}
+
+// place always has a file and a line: code scanning refuses a whole log for one result that lacks them.
+// The module stands in for the file, or else the program.
+func place(r *record.Record, anchor *record.Frame) location {
+	var shown record.Frame
+	if anchor != nil {
+		shown = *anchor
+	}
+	if shown.File == "" {
+		module := strings.TrimSuffix(shown.Module, " (GPU code)")
+		if strings.HasPrefix(module, "code object at ") { // which is in no file
+			module = ""
+		}
+		shown.File, shown.Line, shown.Column = cmp.Or(module, r.Process.Program, "unknown"), 0, 0
+	}
+	shown.Line = max(shown.Line, 1)
+	return locate(&shown)
 }
 
 // plain escapes the brackets with which SARIF messages make links.

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/hsasan/hsasan/internal/pattern"
 	"github.com/hsasan/hsasan/interposer/options"
 	"github.com/hsasan/hsasan/interposer/report/plaintext"
 )
@@ -16,6 +18,7 @@ import (
 const (
 	maxFileBytes = 1 << 20
 	maxLineBytes = 8 << 10
+	maxPast      = 16 // the widest load
 	overlapKind  = "param-overlap"
 )
 
@@ -86,6 +89,7 @@ type parser struct {
 
 func (p parser) rule(line string) (*Rule, error) {
 	kind, name, found := strings.Cut(line, ":")
+	kind, conditions, conditional := strings.Cut(kind, "(")
 	kind, name = strings.ToLower(strings.TrimSpace(kind)), unquoted(strings.TrimSpace(name))
 	switch {
 	case len(line) > maxLineBytes:
@@ -97,7 +101,12 @@ func (p parser) rule(line string) (*Rule, error) {
 	case kind == "kind":
 		kind, name = strings.ToLower(name), "*"
 	}
-	rule := &Rule{Text: line, kind: pattern("*"), name: compile(name)}
+	rule := &Rule{Text: line, kind: pattern.Pattern("*"), name: pattern.Compile(name)}
+	if conditional {
+		if err := rule.addConditions(conditions); err != nil {
+			return nil, err
+		}
+	}
 	var isScope bool
 	if rule.scope, isScope = p.scopes[kind]; isScope {
 		return rule, nil
@@ -111,6 +120,40 @@ func (p parser) rule(line string) (*Rule, error) {
 	return rule, err
 }
 
+// addConditions reads what follows the parenthesis in "heap-buffer-overflow(read, owner=libfoo)".
+func (r *Rule) addConditions(text string) error {
+	text, closed := strings.CutSuffix(strings.TrimSpace(text), ")")
+	if !closed {
+		return errors.New("want type(conditions):pattern, with no colon in the conditions")
+	}
+	for condition := range strings.SplitSeq(text, ",") {
+		key, value, assigned := strings.Cut(condition, "=")
+		switch key, value = strings.ToLower(strings.TrimSpace(key)), unquoted(strings.TrimSpace(value)); {
+		case key == "read" && !assigned:
+			r.readsOnly = true
+		case key == "owner" && value != "" && r.owner == nil:
+			r.owner = pattern.Compile(value)
+		case key == "via" && value != "" && r.via == nil:
+			r.via = pattern.Compile(value)
+		case key == "later_batch" && !assigned:
+			r.laterBatch = true
+		case key == "past" && r.past == 0:
+			if r.past, _ = strconv.ParseUint(value, 10, 64); r.past == 0 || r.past > maxPast {
+				return fmt.Errorf("want past=N, with N from 1 to %d bytes", maxPast)
+			}
+		default:
+			return fmt.Errorf("bad condition %.80q; there are read, owner=PATTERN, via=PATTERN, later_batch and past=N, each at most once", strings.TrimSpace(condition))
+		}
+	}
+	if r.past > 0 && !r.readsOnly {
+		return errors.New("past=N needs read")
+	}
+	if r.laterBatch && !r.readsOnly {
+		return errors.New("later_batch needs read")
+	}
+	return nil
+}
+
 func unquoted(text string) string {
 	if len(text) >= 2 && text[0] == text[len(text)-1] && (text[0] == '"' || text[0] == '\'') {
 		return text[1 : len(text)-1]
@@ -118,16 +161,16 @@ func unquoted(text string) string {
 	return text
 }
 
-func (p parser) kind(text string) (pattern, error) {
+func (p parser) kind(text string) (pattern.Pattern, error) {
 	if strings.HasSuffix(text, "-"+overlapKind) {
-		return pattern(text), nil
+		return pattern.Pattern(text), nil
 	}
 	kind := strings.ReplaceAll(text, "_", "-")
 	if kind == overlapKind {
-		return pattern("*-" + overlapKind), nil
+		return pattern.Pattern("*-" + overlapKind), nil
 	}
-	if slices.ContainsFunc(p.kinds, pattern(kind).matches) {
-		return pattern(kind), nil
+	if slices.ContainsFunc(p.kinds, pattern.Pattern(kind).Matches) {
+		return pattern.Pattern(kind), nil
 	}
 	types := slices.Concat(p.kinds, slices.Sorted(maps.Keys(p.scopes)))
 	return nil, fmt.Errorf("unknown type %.80q; the nearest is %s", text, options.Nearest(kind, types))

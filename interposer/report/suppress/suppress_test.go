@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
+
+	"github.com/hsasan/hsasan/internal/pattern"
 )
 
 func parse(text string) (List, error) {
@@ -49,6 +51,10 @@ func TestBadLinesAreNamed(t *testing.T) {
 		"# one\r\n\r\nleek:f\r\n":              `known.supp:3: unknown type "leek"; the nearest is leak`,
 		"leak:f\njust_a_name":                  "known.supp:2: want type:pattern",
 		"leak: # nothing":                      "known.supp:1: the pattern is empty",
+		"leak(reads):f":                        "bad condition \"reads\"",
+		"leak(owner=a::b):f":                   "no colon in the conditions",
+		"leak(past=8):f":                       "past=N needs read",
+		"leak(read,past=17):f":                 "from 1 to 16 bytes",
 		"kind:double-fre":                      "the nearest is double-free",
 		"leak:" + strings.Repeat("*a", 1<<13):  "known.supp:1: longer than the limit",
 		strings.Repeat("leak:name\n", 200_000): "larger than the limit of 1 MiB",
@@ -63,12 +69,12 @@ func TestPatternsMatchAsTheirRegularExpressions(t *testing.T) {
 		text := rapid.StringMatching(`\^?[aé*?]{1,7}\$?`).Draw(t, "pattern")
 		name := rapid.StringMatching(`[aé*]{0,9}`).Draw(t, "name")
 		expression := regexp.MustCompile(strings.NewReplacer("*", ".*", "?", ".").Replace(text))
-		require.Equal(t, expression.MatchString(name), compile(text).matches(name))
+		require.Equal(t, expression.MatchString(name), pattern.Compile(text).Matches(name))
 	})
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add("\ufeff# note\r\nleak:^a*b?$\nkernel:k # why", "axbc")
+	f.Add("\ufeff# note\r\nleak:^a*b?$\nkernel(read, past=4, owner=x):k # why", "axbc")
 	f.Fuzz(func(t *testing.T, text, name string) {
 		list, err := parse(text)
 		if err != nil {

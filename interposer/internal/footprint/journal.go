@@ -1,0 +1,138 @@
+package footprint
+
+import "github.com/hsasan/hsasan/internal/gpuevent"
+
+// sweep is accesses of one instruction at evenly spaced bases: in a loop, or in one workgroup after another.
+// For a step of an outline, each of those is in turn some that are spaced otherwise.
+type sweep struct {
+	gpuevent.Placement // of the first
+	outer, inner       spacing
+	in                 *instruction
+	operation          uint32
+}
+
+// ended is sweeps that differ only in their evenly spaced bases, as those of one wave after another do.
+type ended struct {
+	sweep
+	waves spacing
+}
+
+// sweeps holds those that may yet grow. Their bytes have not been added.
+type sweeps struct {
+	slots *[sweepSlots]sweep // by operation and wave
+	open  []*sweep
+
+	outline *gpuevent.Outline
+	steps   []sweep // for each of its own
+
+	ended [16]ended // by operation
+	runs  []run
+}
+
+const sweepSlots = 512
+
+// Read implements gpuevent.Observer.
+func (o *observer) Read(j *gpuevent.Journal) {
+	if j.Outline != nil {
+		o.readSteps(j)
+		return
+	}
+	if o.sweeps.slots == nil {
+		o.sweeps.slots = new([sweepSlots]sweep)
+	}
+	for i := range j.Records {
+		switch r := &j.Records[i]; {
+		case r.Kind == gpuevent.GlobalGather:
+			o.addGather(o.instructionOf(j, r), r, r.Scatter(j.Values))
+		case r.Kind != gpuevent.GlobalLoad && r.Kind != gpuevent.GlobalStore:
+		case o.fenced != 0:
+			o.Access(j.Access(r))
+		default:
+			const spread = 37
+			s := &o.sweeps.slots[(r.Operation+spread*uint32(r.Wave))%sweepSlots]
+			if s.operation == r.Operation && s.Pattern == r.Pattern && s.Active == r.Active && s.outer.reaches(r.Base-s.Base) {
+				continue
+			}
+			if s.in == nil {
+				o.sweeps.open = append(o.sweeps.open, s)
+			}
+			o.beginSweep(s, j, r, once)
+		}
+	}
+}
+
+func (o *observer) readSteps(j *gpuevent.Journal) {
+	all := &o.sweeps
+	if all.outline != j.Outline {
+		o.endSteps()
+		all.outline, all.steps = j.Outline, append(all.steps, make([]sweep, len(j.Outline.Steps))...)
+	}
+	for i := range j.Outline.Steps {
+		step := &j.Outline.Steps[i]
+		switch r, s := &j.Records[step.Index], &all.steps[i]; {
+		case r.Kind == gpuevent.GlobalGather:
+			if s.in == nil {
+				s.in = o.instructionOf(j, r)
+			}
+			o.addGather(s.in, r, r.Scatter(j.Values))
+		case step.Count > 0 && (s.in == nil || !s.outer.reaches(r.Base-s.Base)):
+			o.beginSweep(s, j, r, spacing{step.Stride, uint64(step.Count)})
+		}
+	}
+}
+
+func (o *observer) instructionOf(j *gpuevent.Journal, r *gpuevent.Record) *instruction {
+	a := j.Access(r)
+	return o.find(instructionKey{part: a.Part, size: a.Size}, a)
+}
+
+func (o *observer) beginSweep(s *sweep, j *gpuevent.Journal, r *gpuevent.Record, inner spacing) {
+	if s.in != nil {
+		o.addSweep(s)
+	}
+	if s.in == nil || s.operation != r.Operation {
+		s.in = o.instructionOf(j, r)
+	}
+	s.Placement, s.outer, s.inner, s.operation = r.Placement, once, inner, r.Operation
+}
+
+func (o *observer) endSteps() {
+	for i := range o.sweeps.steps {
+		if s := &o.sweeps.steps[i]; s.Pattern != nil {
+			o.addSweep(s)
+		}
+	}
+	clear(o.sweeps.steps)
+	o.sweeps.outline, o.sweeps.steps = nil, o.sweeps.steps[:0]
+}
+
+func (o *observer) endSweeps() {
+	if len(o.sweeps.open) == 0 && o.sweeps.outline == nil {
+		return
+	}
+	o.endSteps()
+	for _, s := range o.sweeps.open {
+		o.addSweep(s)
+		*s = sweep{}
+	}
+	o.sweeps.open = o.sweeps.open[:0]
+	for i := range o.sweeps.ended {
+		o.addEnded(&o.sweeps.ended[i])
+	}
+}
+
+func (o *observer) addSweep(s *sweep) {
+	last := &o.sweeps.ended[s.operation%uint32(len(o.sweeps.ended))]
+	moved := *s
+	if moved.Base = last.Base; moved != last.sweep || !last.waves.reaches(s.Base-last.Base) {
+		o.addEnded(last)
+		*last = ended{*s, once}
+	}
+}
+
+func (o *observer) addEnded(e *ended) {
+	if e.in != nil {
+		o.addSpaced(e.in, e.Placement, [...]spacing{e.inner, e.waves, e.outer})
+		*e = ended{}
+	}
+}

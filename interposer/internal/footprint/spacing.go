@@ -1,0 +1,90 @@
+package footprint
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/hsasan/hsasan/internal/gpuevent"
+	"github.com/hsasan/hsasan/interposer/internal/mem"
+)
+
+// spacing is some evenly spaced places.
+type spacing struct{ stride, count uint64 }
+
+var once = spacing{count: 1}
+
+// reaches reports whether a place, at a distance from the first, is one of them now.
+func (s *spacing) reaches(distance uint64) bool {
+	switch {
+	case distance == s.stride*s.count && distance != 0:
+		s.count++
+	case distance == 0:
+	case s.count == 1:
+		s.stride, s.count = distance, 2
+	default:
+		return false
+	}
+	return true
+}
+
+func (o *observer) addSpaced(in *instruction, first gpuevent.Placement, spacings [3]spacing) {
+	for i := range spacings {
+		s := &spacings[i]
+		if int64(s.stride) < 0 {
+			first.Base, s.stride = first.Base+s.stride*(s.count-1), -s.stride
+		}
+		// Two accesses far apart may be to different kinds of memory.
+		if stride := s.stride; s.count == 2 && stride > mem.PageSize {
+			*s = once
+			o.addSpaced(in, first, spacings)
+			first.Base += stride
+		}
+	}
+	o.addEvenly(in, first, spacings)
+}
+
+// runsOf joins lanes that overlap too, as those of a stencil's wide loads do. The result is valid until the next call.
+func (s *sweeps) runsOf(p gpuevent.Placement, size uint32) []run {
+	s.runs = s.runs[:0]
+	for runs := p.Runs(); runs.More(); {
+		lane, lanes := runs.Next()
+		s.runs = joined(s.runs, run{p.Address(lane), p.Address(lane) + uint64(lanes)*uint64(size)})
+	}
+	return s.runs
+}
+
+func (o *observer) addEvenly(in *instruction, first gpuevent.Placement, spacings [3]spacing) {
+	lowest, highest := first.Hull(in.size)
+	if !o.counts(lowest) {
+		return
+	}
+	slices.SortFunc(spacings[:], func(a, b spacing) int { return cmp.Compare(a.stride, b.stride) })
+	var line uint64
+	runs, shortest := o.sweeps.runsOf(first, in.size), ^uint64(0)
+	for _, r := range runs {
+		line, shortest = line|bits.RotateLeft64(1<<(r.end-r.start)-1, int(r.start%64)), min(shortest, r.end-r.start)
+	}
+	for i := range spacings {
+		s := &spacings[i]
+		for n := uint64(1); n < min(s.count, 64) && s.stride%64 != 0; n++ {
+			line |= bits.RotateLeft64(line, int(s.stride%64))
+		}
+		reach := s.stride * (s.count - 1)
+		if highest += reach; s.stride <= shortest { // it leaves no gaps
+			for i := range runs {
+				runs[i].end += reach
+			}
+			shortest, *s = shortest+reach, once
+		}
+	}
+	near, middle, far := spacings[0], spacings[1], spacings[2]
+	for k := uint64(0); k < far.count && in.use != tileRead; k++ {
+		for m := range middle.count {
+			for n := range near.count {
+				o.pages.addRuns(in.use, mem.Address(k*far.stride+m*middle.stride+n*near.stride), runs)
+			}
+		}
+	}
+	o.widen(in, mem.Between(mem.Address(lowest), mem.Address(highest)), line)
+}
