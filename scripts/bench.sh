@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: scripts/bench.sh [PATTERN]
 # Prints the figures of docs/performance.md, or those of the benchmarks that match PATTERN.
-# All of them take about fifteen minutes, on a machine that should be otherwise idle.
+# All of them take about half an hour, on a machine that should be otherwise idle.
 set -eu
 
 cd -- "$(dirname -- "$0")/.."

@@ -14,9 +14,12 @@ checksum=$(cat cbridge/defer.ld cbridge/exports.map | cksum | tr ' ' -)
 # The linker runs in a temporary directory, so it needs absolute paths.
 linker="-T \"$root/cbridge/defer.ld\" -Xlinker \"--version-script=$root/cbridge/exports.map\""
 linker="$linker -Wl,-z,nodelete -Wl,-Bsymbolic-functions -Wl,-soname,libhsasan.so -Wl,--wrap=sigaction"
-# Our own malloc may be the program's, such as a static ASan's, so our own free must be too.
-linker="$linker -Wl,--export-dynamic-symbol=free -Wl,--export-dynamic-symbol=realloc"
+# Our own calls must reach the program's allocator if it has one, such as a static ASan's.
+for function in malloc calloc realloc free memalign aligned_alloc posix_memalign; do
+	linker="$linker -Wl,--export-dynamic-symbol=$function"
+done
 
+go run -trimpath -buildvcs=false ./cbridge/postlink -check
 CGO_ENABLED=1 go build -trimpath -buildvcs=false -buildmode=c-shared -o "$out/libhsasan.so" \
 	-ldflags "-X main.linkerInputs=$checksum -extldflags '$linker'" \
 	./cbridge

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Usage: scripts/deps.sh GROUP...
-# Installs what is missing for each group: build, run, demo, test, lint or bench.
+# Installs what is missing for each group: build, run, demo, test, lint, bench, rocm-6.4 or rocm-7.2.
 # Packages come from apt, and from conda-forge where micromamba is on PATH.
+# ROCm 6.4 and 7.2 go into Debian roots, which rocm-root.sh makes.
 # What the tests can skip is optional, except under CI=true.
 set -eu
 
@@ -9,6 +10,10 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/hsasan
 required=''
 optional=''
 prefixes=''
+roots=''
+test_roots=false
+bench_roots=false
+rocm_root=$(dirname -- "$0")/rocm-root.sh
 
 say() { echo "deps.sh: $*" >&2; }
 die() { say "$@"; exit 1; }
@@ -23,6 +28,19 @@ do_without() {
 have_vendor_rocm() { [ -x "${ROCM_PATH:-/opt/rocm}/bin/hipcc" ]; }
 have_rocr() { ls "${ROCM_PATH:-/opt/rocm}"/lib/libhsa-runtime64.so* >/dev/null 2>&1; }
 
+# Usage: select_root RELEASE WHAT_TO_DO_IF_IT_CANNOT_BE_HAD
+select_root() {
+	if ! reason=$("$rocm_root" check); then
+		$2 "ROCm $1 needs a Debian root, and $reason"
+		return
+	fi
+	if [ ! -d "$("$rocm_root" path "$1")" ]; then
+		have apt-get || { $2 "ROCm $1 needs a Debian root, and there is no apt here"; return; }
+		required="$required mmdebstrap debian-archive-keyring"
+	fi
+	case $roots in *" $1"*) ;; *) roots="$roots $1" ;; esac
+}
+
 select_group() {
 	case $1 in
 	build)
@@ -36,26 +54,36 @@ select_group() {
 	demo)
 		select_group build
 		required="$required g++ libunwind8"
-		have_vendor_rocm || required="$required hipcc libamdhip64-dev libhsa-runtime-dev rocm-device-libs"
+		have_vendor_rocm || required="$required hipcc libamdhip64-dev libhsa-runtime-dev"
 		;;
 	test)
 		select_group demo
-		have_vendor_rocm || optional="$optional rocminfo libhsakmt-dev librocsparse-dev librocrand-dev"
+		have_vendor_rocm || optional="$optional rocminfo rocm-smi libhsakmt-dev librocsparse-dev librocrand-dev"
 		optional="$optional clang-15 clang-19 clang-tools-19 lld-19 llvm-19 libomp-19-dev libclang-rt-19-dev"
-		optional="$optional gcc-12 gcc-12-offload-amdgcn libgomp-plugin-amdgcn1 libdrm-dev pkg-config"
+		optional="$optional clang-22 lld-22 llvm-22"
+		optional="$optional gcc-offload-amdgcn libgomp-plugin-amdgcn1 libdrm-dev pkg-config"
 		optional="$optional cmake make openmpi-bin libopenmpi-dev python3 python3-pytest git"
 		prefixes="$prefixes rocm-6.3.3 device-libs libgomp"
+		if [ "${HSASAN_TEST_DEVICE:-}" != real ]; then # a GPU is tested with the machine's own ROCm
+			select_root 6.4 do_without
+			select_root 7.2 do_without
+			test_roots=true
+		fi
 		;;
+	rocm-6.4 | rocm-7.2) select_root "${1#rocm-}" die ;;
 	lint)
 		required="$required shellcheck"
 		prefixes="$prefixes lint"
 		;;
 	bench)
 		select_group demo
-		optional="$optional oclgrind ocl-icd-opencl-dev valgrind"
+		optional="$optional oclgrind ocl-icd-opencl-dev pocl-opencl-icd valgrind"
+		select_root 6.4 do_without
+		select_root 7.2 do_without
+		bench_roots=true
 		prefixes="$prefixes rocm-6.3.3"
 		;;
-	*) die "unknown group '$1'; the groups are build, run, demo, test, lint and bench" ;;
+	*) die "unknown group '$1'; the groups are build, run, demo, test, lint, bench, rocm-6.4 and rocm-7.2" ;;
 	esac
 }
 
@@ -139,12 +167,40 @@ install_prefixes() {
 	done
 }
 
-[ $# -gt 0 ] || die "usage: scripts/deps.sh build|run|demo|test|lint|bench ..."
+install_test_packages_in_root() {
+	packages='python3 libdrm-dev rocm-smi'
+	if [ "$1" = 6.4 ]; then
+		llvm=$("$rocm_root" run "$1" hipcc --version | sed -n 's/.*clang version \([0-9]*\).*/\1/p')
+		packages="$packages libomp-$llvm-dev liboffload-$llvm-dev rocm-opencl-icd python3-pyopencl"
+	else
+		packages="$packages gcc-offload-amdgcn libgomp-plugin-amdgcn1"
+		packages="$packages amd-smi librccl-dev librocblas-dev librocblas5-bench librocsolver-dev"
+	fi
+	# shellcheck disable=SC2086 # the list is split into package names
+	"$rocm_root" install "$1" $packages
+}
+
+install_root() {
+	"$rocm_root" create "$1"
+	if $test_roots; then install_test_packages_in_root "$1"; fi
+	case $bench_roots:$1 in
+	true:6.4) "$rocm_root" install "$1" llama.cpp-tools libggml0-backend-hip python3-gguf ;;
+	true:7.2) "$rocm_root" install "$1" librocblas-dev libopenblas0-pthread ;;
+	esac
+}
+
+[ $# -gt 0 ] || die "usage: scripts/deps.sh build|run|demo|test|lint|bench|rocm-6.4|rocm-7.2 ..."
 [ "$(uname -sm)" = 'Linux x86_64' ] || die "hsasan needs Linux on x86-64"
 have go || die "Go is not on PATH; see https://go.dev/doc/install"
 for group; do select_group "$group"; done
 
 install_prefixes &
-conda=$!
+jobs=$!
 install_packages
-wait "$conda"
+for release in $roots; do
+	install_root "$release" &
+	jobs="$jobs $!"
+done
+status=0
+for job in $jobs; do wait "$job" || status=1; done
+exit $status

@@ -6,6 +6,8 @@ set -eu
 cd -- "$(dirname -- "$0")/.."
 PATH=${XDG_CACHE_HOME:-$HOME/.cache}/hsasan/lint/bin:$PATH
 export GOFLAGS="${GOFLAGS:-} -trimpath -buildvcs=false"
+# Cached findings hold file names, so they are wrong for any other checkout.
+export GOLANGCI_LINT_CACHE="$PWD/build/lint-cache"
 
 scripts/deps.sh lint
 

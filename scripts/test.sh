@@ -12,8 +12,8 @@ scripts/build.sh
 
 # The end-to-end tests run the product in other processes, where the race detector cannot see.
 raced=$(go list ./... | grep -v '/ci/e2e$')
-# Some tests are left out of race builds, which change allocation counts and the memory layout.
-unraced=$(grep -rl --include='*_test.go' '^//go:build.*!race' . | sed 's|/[^/]*$||' | sort -u)
+# Some tests are left out of race builds, which change allocation counts and the memory layout, or are cut short there.
+unraced=$(grep -rlE --include='*_test.go' '^//go:build.*!race|\.Brief\(\)' . | sed 's|/[^/]*$||' | sort -u)
 
 # Go's test cache does not see the product or the compilers, hence -count=1.
 status=0

@@ -16,8 +16,8 @@ jobs:
     runs-on: [self-hosted, linux, x64, amd-gpu]
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with:
           go-version-file: go.mod
       - run: ci/amd-host.sh

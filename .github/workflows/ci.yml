@@ -11,15 +11,20 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-24.04
-    container: debian:12 # whose ROCm the suite is written for
+    container:
+      image: debian:12 # for its ROCm 5.2.3 and clang 15
+      options: --privileged # the roots of ROCm 6.4 and 7.2 need mount namespaces
     timeout-minutes: 45
     steps:
       - run: apt-get update -qq && apt-get install -qq -y --no-install-recommends bzip2 ca-certificates git
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0 # scripts/apidiff.sh compares with the released commit
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: actions/setup-go@v7
         with:
           go-version-file: go.mod
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - run: .ci/run
@@ -28,7 +33,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Compile a HIP program
         run: |
           scripts/deps.sh demo

@@ -12,8 +12,8 @@ jobs:
     runs-on: ubuntu-22.04 # the packages need the glibc that they are built on, or a later one
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with:
           go-version-file: go.mod
       - run: scripts/release.sh

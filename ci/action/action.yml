@@ -1,5 +1,5 @@
 name: hsasan
-description: Run HIP, HSA or OpenMP offload programs under AddressSanitizer checks, with no GPU.
+description: Run HIP, HSA, OpenCL or OpenMP offload programs under AddressSanitizer checks, with no GPU.
 branding:
   icon: cpu
   color: red
@@ -37,7 +37,7 @@ runs:
           echo 'missing=true' >>"$GITHUB_OUTPUT"
         fi
     - if: steps.go.outputs.missing == 'true'
-      uses: actions/setup-go@v5
+      uses: actions/setup-go@v7
       with:
         go-version: stable
         cache: false

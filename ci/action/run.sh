@@ -19,7 +19,10 @@ if [[ ! -x $hsasan ]]; then
 	echo '::group::Install hsasan'
 	"$root/scripts/deps.sh" run
 	# The job's settings are for its own code.
-	DESTDIR='' GOFLAGS='' GOTOOLCHAIN=auto GOWORK=off "$root/scripts/install.sh" "$prefix"
+	(
+		export DESTDIR='' GOFLAGS='' GOTOOLCHAIN=auto GOWORK=off
+		GOTOOLCHAIN=$(go -C "$root" run -trimpath -buildvcs=false ./cbridge/postlink -toolchain) "$root/scripts/install.sh" "$prefix"
+	)
 	echo '::endgroup::'
 fi
 
@@ -31,8 +34,8 @@ HSASAN_OPTIONS="device=mock:${HSASAN_OPTIONS:-}:${INPUT_OPTIONS:-}" \
 	"$hsasan" run --json="${json//%/%%}" --source-root="${GITHUB_WORKSPACE:-$PWD}" -- \
 	bash --noprofile --norc -eo pipefail -c "$INPUT_COMMAND" || status=$?
 
-# Status 1 only says that there are bugs, which the run's own status has said.
-report() { "$hsasan" report "$@" "$json" || (($? == 1)); }
+# Statuses 1 and 3 only say that there are bugs or unchecked programs, which the run's own status has said.
+report() { "$hsasan" report "$@" "$json" || [[ $? == [13] ]]; }
 
 echo # a workflow command must start a line, and the program may not have ended its last
 report --format=github

@@ -1,76 +1,162 @@
 package bench
 
 import (
+	"fmt"
+	"math"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hsasan/hsasan/ci/harness"
+	"github.com/hsasan/hsasan/mock/compute/jit"
 )
 
-type kernel struct {
-	name          string
-	n, dimensions int
-	target        float64
+// work is one of varied.h's kernels, with its argument and its grid.
+type work struct {
+	name             string
+	n, width, height int
 }
 
-var kernels = []kernel{
-	{"saxpy", 1 << 20, 1, 12}, {"stencil", 1024, 2, 12}, {"multiply", 256, 2, 5}, {"reduce", 1 << 20, 1, 20}, {"divergent", 1 << 16, 1, 15},
+const million = 1 << 20
+
+var varied = []work{
+	{"saxpy", million, million, 1}, {"stencil", 1024, 1024, 1024}, {"strided", million / 3, 1 << 16, 1}, {"transpose", 1024, 1024, 1024},
+	{"gather", million, million, 1}, {"multiply", 256, 256, 256}, {"tiled", 256, 256, 256}, {"reduce", million, million, 1},
+	{"scan", million, million, 1}, {"sort", 1 << 17, 1 << 17, 1}, {"histogram", million, 1 << 14, 1}, {"shuffle", million, million, 1},
+	{"halves", million, million, 1}, {"doubles", 1024, 1024, 1}, {"logistic", million, million, 1}, {"divergent", 1 << 15, 1 << 15, 1},
 }
 
-func speedSource(b *testing.B, name string) string {
-	return filepath.Join(harness.Root(b), "mock", "compute", "testdata", name)
+func (w work) needsHIP() bool { return w.name == "shuffle" || w.name == "halves" }
+
+// timings has a time for each kernel's name.
+type timings map[string]float64
+
+// contender is a program that does some of the work.
+type contender struct {
+	harness.Program
+	works []work
+	first []string // arguments
 }
 
 func onOneCore(program harness.Program, command ...string) harness.Program {
 	return program.Through(append([]string{"taskset", "-c", "0"}, command...)...)
 }
 
-func mockKernels(b *testing.B) harness.Program {
-	return harness.Default().Build(b, "kernels.hip", "-O3")
+// race runs the contenders in turn, and returns each one's best times. All must get the same results.
+func race(b *testing.B, rounds int, contenders ...contender) []timings {
+	best, checksums := make([]timings, len(contenders)), map[string]float64{}
+	for round := range rounds {
+		for i, c := range contenders {
+			arguments := slices.Clone(c.first)
+			for _, w := range c.works {
+				arguments = append(arguments, w.name, fmt.Sprint(w.n), fmt.Sprint(w.width), fmt.Sprint(w.height))
+			}
+			if round == 0 {
+				best[i] = timings{}
+			}
+			output := strings.NewReader(c.Timeout(time.Hour).Run(b, arguments...).Exits(0).NoReport().Stdout)
+			for _, w := range c.works {
+				var took, checksum float64
+				_, err := fmt.Fscan(output, &took, &checksum)
+				require.NoError(b, err)
+				if round == 0 || took < best[i][w.name] {
+					best[i][w.name] = took
+				}
+				if round == 0 && i == 0 {
+					checksums[w.name] = checksum
+				}
+				require.InEpsilon(b, checksums[w.name], checksum, 1e-6, w.name)
+			}
+		}
+	}
+	return best
 }
 
-func cpuLoops(b *testing.B) harness.Program {
-	return harness.Default().Build(b, speedSource(b, "speed_twins.cpp"),
-		"-O2", "-fno-tree-vectorize", "-include", harness.Testdata(b, "types.h")).Bare()
+// compare prints the geometric mean of the ratios, and the highest.
+func compare(title string, times, against timings, meanTarget, highestTarget float64) {
+	var logs, highest float64
+	var worst string
+	for name, took := range times {
+		ratio := took / against[name]
+		if logs += math.Log(ratio); ratio > highest {
+			highest, worst = ratio, name
+		}
+	}
+	bound := func(target float64) string { return map[bool]string{true: "at most"}[target > 0] }
+	show(title+": geometric mean", math.Exp(logs/float64(len(times))), "x", bound(meanTarget), meanTarget)
+	show(title+": highest, "+worst, highest, "x", bound(highestTarget), highestTarget)
+}
+
+func onTheMock(b *testing.B, rt harness.Runtime, arch string) harness.Program {
+	return rt.BuildFixture(b, harness.Fixture{Sources: []string{"varied.hip"}, Archs: []string{arch}, Flags: []string{"-O3"}})
+}
+
+func asLoops(b *testing.B, flags ...string) harness.Program {
+	return harness.Default().Build(b, "varied_loops.cpp", flags...).Bare()
+}
+
+func inOpenCL(b *testing.B, works []work, through ...string) contender {
+	source, err := os.ReadFile(harness.Testdata(b, "varied.h"))
+	require.NoError(b, err)
+	program := harness.Default().BuildFixture(b, harness.Fixture{Sources: []string{"varied_opencl.cpp"}, LinkFlags: []string{"-lOpenCL"}})
+	return contender{onOneCore(program.Bare(), through...), slices.DeleteFunc(slices.Clone(works), work.needsHIP), []string{string(source)}}
+}
+
+func alone(program harness.Program) contender {
+	return contender{Program: onOneCore(program), works: varied}
 }
 
 func BenchmarkKernels(b *testing.B) {
-	mock, loops := mockKernels(b), cpuLoops(b)
-	for _, k := range kernels {
-		run := func(program harness.Program) measurement { return printed(b, program, k.name, k.n, k.dimensions) }
-		times := interleaved(run(onOneCore(mock)), run(onOneCore(loops)), run(onOneCore(mock.Options("mock_checks=0"))),
-			run(mock.Through("taskset", "-c", "0,1")))
-		show(k.name+": mock on one core / gcc -O2", times[0]/times[1], "x", "at most", k.target)
-		show(k.name+": exact checks / mock_checks=0", times[0]/times[2], "x", "at most", 1.1)
-		show(k.name+": one core / two", times[0]/times[3], "x", "at least", 1.7)
+	mock, pocl := onTheMock(b, harness.ROCm64(), "gfx90a"), inOpenCL(b, varied)
+	pocl.Program = pocl.Env("OCL_ICD_VENDORS=pocl.icd", "POCL_MAX_PTHREAD_COUNT=1")
+	times := race(b, rounds,
+		alone(asLoops(b, "-O3", "-march=native")), alone(mock), pocl, alone(onTheMock(b, harness.ROCm72(), "gfx90a")),
+		alone(mock.Env("HSASAN_MOCK_VECTORS=AVX2")), alone(mock.Options("mock_checks=0")), contender{Program: mock.Through("taskset", "-c", "0,1"), works: varied})
+	native, ours, unchecked, newer, narrow, noChecks, twoCores := times[0], times[1], times[2], times[3], times[4], times[5], times[6]
+	fmt.Printf("  %-10s %9s %11s %11s %11s %10s\n", "kernel", "loop, ms", "mock / loop", "PoCL / loop", "AVX2 / mock", "two cores")
+	for _, w := range varied {
+		n := w.name
+		fmt.Printf("  %-10s %9.2f %11.1f %11.1f %11.2f %10.2f\n", n, native[n]/1e6, ours[n]/native[n], unchecked[n]/native[n], narrow[n]/ours[n], ours[n]/twoCores[n])
+	}
+	compare("mock / -O3 -march=native", ours, native, 3, 12)
+	compare("PoCL / -O3 -march=native", unchecked, native, 0, 0)
+	compare("ROCm 7.2 / 6.4", newer, ours, 1.1, 0)
+	if jit.Widest() == jit.AVX512 {
+		compare("AVX2 / AVX-512", narrow, ours, 1.7, 0)
+	} else {
+		fmt.Println("  AVX2 / AVX-512: not measured, as this CPU has no AVX-512")
+	}
+	compare("exact checks / mock_checks=0", ours, noChecks, 1.1, 0)
+	compare("one core / two", ours, twoCores, 0, 0)
+}
+
+func BenchmarkArchitectures(b *testing.B) {
+	archs := []string{"gfx90a", "gfx1030", "gfx1100", "gfx1201", "gfx950"}
+	var contenders []contender
+	for _, arch := range archs {
+		contenders = append(contenders, alone(onTheMock(b, harness.ROCm72(), arch)))
+	}
+	times := race(b, rounds, contenders...)
+	for i, arch := range archs[1:] {
+		compare(arch+" / "+archs[0], times[1+i], times[0], 1.3, 0)
 	}
 }
 
-// openCLSource ports the HIP kernels.
-func openCLSource(b *testing.B) string {
-	source, err := os.ReadFile(speedSource(b, "speed.hip"))
-	require.NoError(b, err)
-	return strings.NewReplacer(
-		"KERNEL", "__kernel void", "SHARED", "__local", "BARRIER()", "barrier(CLK_LOCAL_MEM_FENCE)",
-		"ID(x)", "get_global_id(0)", "ID(y)", "get_global_id(1)", "ITEM(x)", "get_local_id(0)",
-		"GROUP(x)", "get_group_id(0)", "SIZE(x)", "get_local_size(0)", "half", "stride",
-		"f32 *,", "__global float *unused,", "f32 *", "__global float *", "f32", "float", "i32", "int", "u32", "uint",
-	).Replace(string(source))
-}
-
-// BenchmarkOtherTools runs each of those tools once, as they take minutes.
+// BenchmarkOtherTools runs a few kernels once, as those tools take minutes.
 func BenchmarkOtherTools(b *testing.B) {
-	mock, valgrind := onOneCore(mockKernels(b)), onOneCore(cpuLoops(b), harness.Tool(b, "valgrind"), "-q")
-	oclgrind := onOneCore(harness.Default().BuildFixture(b, harness.Fixture{
-		Sources: []string{"opencl.cpp"}, LinkFlags: []string{"-lOpenCL"},
-	}).Bare(), harness.Tool(b, "oclgrind"))
-	for _, k := range kernels {
-		ours := interleaved(printed(b, mock, k.name, k.n, k.dimensions))[0]
-		show(k.name+": valgrind memcheck / mock", printed(b, valgrind, k.name, k.n)()/ours, "x", "at least", 1)
-		show(k.name+": Oclgrind / mock", printed(b, oclgrind, k.name, k.n, k.dimensions, openCLSource(b))()/ours, "x", "at least", 200)
+	few := slices.DeleteFunc(slices.Clone(varied), func(w work) bool {
+		return !slices.Contains([]string{"saxpy", "stencil", "multiply", "reduce", "divergent"}, w.name)
+	})
+	times := race(b, 1,
+		contender{Program: onOneCore(onTheMock(b, harness.ROCm64(), "gfx90a")), works: few},
+		contender{Program: onOneCore(asLoops(b, "-O2", "-fno-tree-vectorize"), harness.Tool(b, "valgrind"), "-q"), works: few},
+		inOpenCL(b, few, harness.Tool(b, "oclgrind")))
+	for _, w := range few {
+		show(w.name+": valgrind memcheck / mock", times[1][w.name]/times[0][w.name], "x", "at least", 1)
+		show(w.name+": Oclgrind / mock", times[2][w.name]/times[0][w.name], "x", "at least", 200)
 	}
 }

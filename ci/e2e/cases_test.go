@@ -9,6 +9,18 @@ import (
 	"github.com/hsasan/hsasan/ci/harness"
 )
 
+// fromROCm6 runs a test of what ROCm 5.2.3 lacks on each later release.
+func fromROCm6(t *testing.T, test func(t *testing.T, rt harness.Runtime)) {
+	t.Helper()
+	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		if rt.AtLeast(6, 0) {
+			test(t, rt)
+		} else {
+			t.Skip("ROCm 5 lacks this")
+		}
+	})
+}
+
 // plantedBug is a case of a program built on cases.h. The report's summary must name the line marked
 // with the case's name, and its stacks those marked NAME_allocated, NAME_freed and NAME_launched.
 type plantedBug struct {

@@ -30,7 +30,7 @@ func TestDoctorReadsAProgramWithoutRunningIt(t *testing.T) {
 	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program, directory := rt.BuildFixture(t, doctorFixture()).Path, t.TempDir()
-		doctor := harness.Program{Path: harness.CLI(t)}.Bare().Dir(directory).Options("device=mock")
+		doctor := rt.Program(harness.CLI(t)).Bare().Dir(directory).Options("device=mock")
 
 		doctor.Run(t, "doctor", program, "--mock-arch", "gfx906").Clean().Prints(
 			"gfx906: 1 code object, 1 kernel, debug information, not instrumented, compressed", "gfx942: ",

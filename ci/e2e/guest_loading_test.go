@@ -35,7 +35,7 @@ func TestGuestInALibrary(t *testing.T) {
 func bundledCopy(t *testing.T, rt harness.Runtime) string {
 	t.Helper()
 	const soname, renamed = "libhsa-runtime64.so.1", "libhsa-runtime64-a.so" // of the same length
-	content, err := os.ReadFile(rt.HSALibrary())
+	content, err := os.ReadFile(rt.File(t, rt.HSALibrary()))
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), renamed)
 	require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(content, []byte(soname), []byte(renamed)), 0o755))
@@ -85,11 +85,11 @@ func TestGuestInPython(t *testing.T) {
 
 func TestGuestInAGoProgram(t *testing.T) {
 	t.Parallel()
-	host := harness.Program{Path: filepath.Join(t.TempDir(), "gohost")}.Preloaded()
-	output, err := exec.Command("go", "build", "-o", host.Path, "./testdata/guest/gohost").CombinedOutput()
+	path := filepath.Join(t.TempDir(), "gohost")
+	output, err := exec.Command("go", "build", "-o", path, "./testdata/guest/gohost").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
-		library := guestLibrary(t, rt, "library.c")
+		host, library := rt.Program(path).Preloaded(), guestLibrary(t, rt, "library.c")
 		// One time in four the host's heap is where shadow memory belongs, and there is a notice.
 		host.Run(t, library.Path).Exits(0).NoReport().Prints("worked")
 		host.Markers(library).Env(guestBug).Run(t, library.Path).Report("heap-buffer-overflow").Summary("upload")

@@ -21,9 +21,11 @@ func TestGraphNodes(t *testing.T) {
 func TestGraphAllocationsHaveExactSizes(t *testing.T) {
 	t.Parallel()
 	harness.MockOnly(t)
-	program := harness.ROCm6().Build(t, "hip_graphs.hip")
-	program.Run(t, "captured_allocation,allocation_node").Clean().Prints("finished")
-	for name, size := range map[string]string{"captured_allocation": "101", "allocation_node": "70"} {
-		program.Run(t, name, "bug").Report("heap-buffer-overflow").Summary("count").Allocated(name).Says("0 bytes after " + size + "-byte region")
-	}
+	fromROCm6(t, func(t *testing.T, rt harness.Runtime) {
+		program := rt.Build(t, "hip_graphs.hip")
+		program.Run(t, "captured_allocation,allocation_node").Clean().Prints("finished")
+		for name, size := range map[string]string{"captured_allocation": "101", "allocation_node": "70"} {
+			program.Run(t, name, "bug").Report("heap-buffer-overflow").Summary("count").Allocated(name).Says("0 bytes after " + size + "-byte region")
+		}
+	})
 }

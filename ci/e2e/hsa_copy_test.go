@@ -24,7 +24,7 @@ func TestHSACopies(t *testing.T) {
 			planted("fill_over", overflow, allocated, "WRITE of size 104"),
 			planted("fill_freed", "heap-use-after-free", freed),
 		}
-		if rt.Name != "5.2.3" {
+		if rt.AtLeast(6, 0) {
 			bugs = append(bugs, planted("engine_over", overflow, 0, "READ of size 101"))
 		}
 		program := rt.Build(t, "hsa_copy.c")

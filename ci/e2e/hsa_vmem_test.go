@@ -8,8 +8,10 @@ import (
 
 func TestVirtualMemory(t *testing.T) {
 	t.Parallel()
-	rt := harness.ROCm6()
-	rt.Require(t)
+	fromROCm6(t, testVirtualMemory)
+}
+
+func testVirtualMemory(t *testing.T, rt harness.Runtime) {
 	program := rt.Build(t, "hsa_vmem.c")
 	requireSameAnswers(t, program, "answers")
 	requireSameAnswers(t, program.Options("guard=end"), "answers")

@@ -31,6 +31,8 @@ func instrumentedFixture(t *testing.T, output string, more ...string) harness.Fi
 	harness.MockOnly(t) // the commands name a GPU
 	// Clang 15 cannot compile an instrumented printf once hipcc has inlined it.
 	fixture := harness.Fixture{Sources: []string{"instrumented.hip"}, Flags: append(more, "--hipcc-func-supp", keepFrames)}
+	// Clang 17 would register globals through a function that its device libraries leave empty.
+	fixture.Flags = append(fixture.Flags, "-fno-sanitize-address-globals-dead-stripping")
 	for _, flag := range documentedFlags(t, output) {
 		if arch, found := strings.CutPrefix(flag, "--offload-arch="); found {
 			fixture.Archs = append(fixture.Archs, arch)
@@ -60,7 +62,13 @@ func TestInstrumentedKernels(t *testing.T) {
 		lastWave := planted("last_wave", "heap-buffer-overflow", allocated, "workgroup id (2,0,0), work-item (70,0,0) and 57 more")
 		for _, checks := range []string{"mock_checks=0", "mock_checks=1"} {
 			program := program.Options(checks)
-			checkGoingOn(t, program, instrumentedKernelBugs()...)
+			if bugs := instrumentedKernelBugs(); rt.AtLeast(6, 4) && checks == "mock_checks=0" {
+				// These compilers' code goes on to the access, which for freed memory is a fault.
+				checkGoingOn(t, program, bugs[:len(bugs)-1]...)
+				checkPlanted(t, program, bugs[len(bugs)-1])
+			} else {
+				checkGoingOn(t, program, bugs...)
+			}
 			lastWave.describes(program.Run(t, "last_wave", "bug").Report(lastWave.kind))
 			run := program.Run(t, "printing,streams,reuse,past_malloc,last_wave").Clean().Prints("hello from 1 of block 2\n")
 			require.Equal(t, 3*2+5, strings.Count(run.Stdout, "hello from"), run.String())

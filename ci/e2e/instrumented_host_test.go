@@ -3,6 +3,7 @@ package e2e
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,8 +12,9 @@ import (
 )
 
 // hostASanBuilds are the four ways to get the runtime.
-func hostASanBuilds(t *testing.T) map[string]harness.Fixture {
+func hostASanBuilds(t *testing.T, rt harness.Runtime) map[string]harness.Fixture {
 	t.Helper()
+	sharedRuntime := rt.Installed(t, "clang-19").Bare().Env("LD_LIBRARY_PATH=").Run(t, "-print-file-name=libclang_rt.asan-x86_64.so").Exits(0).Stdout
 	build := func(compiler string, link ...string) harness.Fixture {
 		flags := append(documentedFlags(t, "app-host"), keepFrames)
 		return harness.Fixture{Sources: []string{"host_asan.c"}, Compiler: compiler, Flags: flags, LinkFlags: link}
@@ -21,14 +23,14 @@ func hostASanBuilds(t *testing.T) map[string]harness.Fixture {
 		"gcc shared":   build("gcc"),
 		"gcc static":   build("gcc", "-static-libasan"),
 		"clang static": build("clang-19"),
-		"clang shared": build("clang-19", "-shared-libasan", "-Wl,-rpath,/usr/lib/llvm-19/lib/clang/19/lib/linux"),
+		"clang shared": build("clang-19", "-shared-libasan", "-Wl,-rpath,"+filepath.Dir(strings.TrimSpace(sharedRuntime))),
 	}
 }
 
 func forEachHostASan(t *testing.T, test func(t *testing.T, rt harness.Runtime, program harness.Program)) {
 	t.Helper()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
-		for name, fixture := range hostASanBuilds(t) {
+		for name, fixture := range hostASanBuilds(t, rt) {
 			t.Run(name, func(t *testing.T) {
 				// Clang's shared runtime would otherwise load a libstdc++ that is too old for ROCm 6.
 				test(t, rt, rt.BuildFixture(t, fixture).Env("LD_LIBRARY_PATH="+rt.LibraryDirectory()))
@@ -52,13 +54,13 @@ func TestHostASanFindsAccessesToOurMemory(t *testing.T) {
 			planted("past_ipc", overflow, allocated, "WRITE of size 1", "0 bytes after 64-byte region", "IPC"),
 			planted("after_detach", afterFree, allocated|freed, "WRITE of size 1"),
 		}
-		if rt != harness.Debian() {
+		if rt.AtLeast(6, 0) {
 			bugs = append(bugs,
 				planted("past_mapping", overflow, allocated, "WRITE of size 1", "0 bytes after 4096-byte region"),
 				planted("after_unmap", afterFree, allocated|freed, "WRITE of size 1"),
 				planted("after_unreserve", afterFree, allocated|freed, "WRITE of size 1"))
 		}
-		checkPlanted(t, program, bugs...)
+		checkPlanted(t, program.Env("HSA_ENABLE_IPC_MODE_LEGACY=1"), bugs...) // the CPU cannot use a dma-buf import
 	})
 }
 
@@ -87,7 +89,7 @@ func TestHostASanKeepsItsOwnFindings(t *testing.T) {
 
 func TestHostASanReportsReachTheFiles(t *testing.T) {
 	for _, name := range []string{"gcc shared", "clang static"} {
-		fixture := hostASanBuilds(t)[name]
+		fixture := hostASanBuilds(t, harness.Default())[name]
 		for _, variant := range []struct {
 			flags           []string
 			options, prints string
@@ -116,7 +118,7 @@ func TestHostASanReportsReachTheFiles(t *testing.T) {
 
 func TestHostASanWithItsOwnSettings(t *testing.T) {
 	for _, name := range []string{"gcc shared", "clang static"} {
-		fixture := hostASanBuilds(t)[name]
+		fixture := hostASanBuilds(t, harness.Default())[name]
 		fixture.Flags = append(fixture.Flags, "-DOWN_OPTIONS", "-fsanitize-recover=address")
 		program := harness.Default().BuildFixture(t, fixture).Env(withoutSymbolizer)
 		program.Run(t, "past_pool,past_malloc").Clean()

@@ -47,7 +47,7 @@ func TestExactKernelChecks(t *testing.T) {
 	}
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		fixture := kernelBugsFixture(t)
-		if rt.Name != "5.2.3" {
+		if rt.AtLeast(6, 0) {
 			fixture.Compiler, fixture.Archs = harness.Clang19, []string{"gfx942"}
 		}
 		program := rt.BuildFixture(t, fixture)

@@ -30,7 +30,7 @@ func TestMockRocminfo(t *testing.T) {
 		rocminfo.Options("mock_gpus=8").Env("HSA_XNACK=1").Run(t).Clean().Prints("Agent 9", "xnack+")
 
 		newest := rocminfo.Options("mock_arch=gfx942").Run(t)
-		if rt == harness.Debian() {
+		if !rt.HasROCr6() {
 			assert.NotZero(t, newest.Says("too old for a gfx942").ExitCode)
 		} else {
 			newest.Clean().Prints("amdhsa--gfx942")
@@ -59,7 +59,7 @@ func TestMockSharing(t *testing.T) {
 				runCases(t, driver.Env(fragments, mode), "import_outlives_exporter")
 			}
 		}
-		if rt == harness.ROCm6() {
+		if rt.AtLeast(6, 0) {
 			runCases(t, driver, "contiguous", "vmem_sharing").Clean()
 		}
 	})
@@ -84,7 +84,7 @@ func TestMockHooks(t *testing.T) {
 	})
 	hooks := rt.Build(t, "mock/hooks.c").Env("DRM_PLUGIN=" + plugin.Path)
 	runCases(t, hooks, "ordinary_files", "private_libdrm", "one_thread").Clean()
-	runCases(t, hooks, "every_open", "ordinary_files", "private_libdrm", "forked_child").Clean()
+	runCases(t, hooks, "every_open", "every_look", "ordinary_files", "private_libdrm", "forked_child").Clean()
 	if syscall.Access("/dev/kfd", 0) != nil {
 		runCases(t, hooks.Preloaded().Options("device=real"), "no_mock", "ordinary_files", "private_libdrm")
 	}

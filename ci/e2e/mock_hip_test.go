@@ -12,48 +12,54 @@ import (
 func TestMockRunsKernels(t *testing.T) {
 	harness.MockOnly(t)
 	t.Parallel()
-	builds := []struct{ compiler, arch, level string }{
-		{"hipcc", "gfx90a", "-O0"},
-		{"hipcc", "gfx90a", "-O2"},
-		{"hipcc", "gfx900", "-O1"},
-		{"hipcc", "gfx906", "-O3"},
-		{"hipcc", "gfx908", "-O2"},
-		{harness.Clang19, "gfx90a", "-O2"},
-		{harness.Clang19, "gfx942", "-O0"},
-		{harness.Clang19, "gfx942", "-O3"},
+	type build struct{ compiler, arch, level string }
+	// These give code object version 4, which is all that ROCm 5.2.3 loads.
+	oldBuilds := []build{
+		{"hipcc", "gfx90a", "-O0"}, {"hipcc", "gfx90a", "-O2"}, {"hipcc", "gfx900", "-O1"}, {"hipcc", "gfx906", "-O3"}, {"hipcc", "gfx908", "-O2"},
 	}
-	for _, build := range builds {
-		t.Run(build.compiler+"-"+build.arch+build.level, func(t *testing.T) {
-			t.Parallel()
-			cases := []string{
-				"barriers", "shuffles", "atomics", "maths", "halves", "dynamic_lds", "partial_waves",
-				"globals", "calls", "spinning_waves", "printing", "true_assertion",
-			}
-			if build.compiler != harness.Clang19 || build.level != "-O0" { // its malloc outgrows HIP's 1 KiB stack
-				cases = append(cases, "device_malloc")
-			}
-			for _, rt := range harness.Runtimes() {
-				if build.compiler == harness.Clang19 && rt == harness.Debian() {
-					continue // it cannot load code object version 5
+	builds := map[harness.Runtime][]build{
+		harness.Debian(): oldBuilds,
+		harness.ROCm6(): append([]build{
+			{harness.Clang19, "gfx90a", "-O2"}, {harness.Clang19, "gfx942", "-O0"}, {harness.Clang19, "gfx942", "-O3"},
+		}, oldBuilds...),
+		harness.ROCm64(): {{"hipcc", "gfx90a", "-O2"}, {"hipcc", "gfx906", "-O3"}},
+		harness.ROCm72(): {{"hipcc", "gfx90a", "-O2"}, {"hipcc", "gfx908", "-O1"}, {"hipcc", "gfx942", "-O0"}, {"hipcc", "gfx942", "-O3"}},
+	}
+	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		for _, build := range builds[rt] {
+			t.Run(build.compiler+"-"+build.arch+build.level, func(t *testing.T) {
+				t.Parallel()
+				rt.SkipIfMiscompiled(t, build.level)
+				cases := []string{
+					"barriers", "shuffles", "atomics", "maths", "halves", "dynamic_lds", "partial_waves",
+					"globals", "calls", "spinning_waves", "printing", "true_assertion",
+				}
+				// From clang 19 on, an unoptimised malloc outgrows HIP's 1 KiB stack.
+				if newClang := build.compiler == harness.Clang19 || rt.AtLeast(6, 4); !newClang || build.level != "-O0" {
+					cases = append(cases, "device_malloc")
 				}
 				kernels := rt.BuildFixture(t, harness.Fixture{
 					Sources: []string{"mock/kernels.hip"}, Compiler: build.compiler,
 					Archs: []string{build.arch}, Flags: []string{build.level},
 				})
 				runCases(t, kernels, cases...).Clean().Prints("thread 65 of block 0 has 1.25\n", "thread 65 of block 1 has 1.25\n")
-			}
-		})
-	}
+			})
+		}
+	})
 }
 
-func TestMockTrapsEndTheProgram(t *testing.T) {
+func TestMockTrapsReachTheProgram(t *testing.T) {
 	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		failed := rt.Build(t, "mock/kernels.hip", "-O2").Run(t, "false_assertion").NoReport()
 		assert.Contains(t, failed.Stdout+failed.Stderr, "`threadIdx.x < limit' failed")
 		aborted := rt.Build(t, "mock/hip_api.hip").Run(t, "device_abort").NoReport()
 		for _, result := range []harness.Result{failed, aborted} {
-			assert.Equal(t, syscall.SIGABRT, result.Says("HSA_STATUS_ERROR_EXCEPTION").Signal, result)
+			if result.Says("HSA_STATUS_ERROR_EXCEPTION"); rt.AtLeast(7, 0) {
+				result.Exits(99).Says("failed (719): hipDeviceSynchronize()") // hipErrorLaunchFailure
+			} else {
+				assert.Equal(t, syscall.SIGABRT, result.Signal, result)
+			}
 		}
 	})
 }

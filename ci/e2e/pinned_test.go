@@ -18,7 +18,7 @@ func withAndWithoutXNACK(t *testing.T, source string, test func(t *testing.T, pr
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, source, keepFrames)
 		t.Run("HSA_XNACK=0", func(t *testing.T) { test(t, program, true) })
-		t.Run("HSA_XNACK=1", func(t *testing.T) { test(t, program.Env("HSA_XNACK=1"), rt == harness.Debian()) })
+		t.Run("HSA_XNACK=1", func(t *testing.T) { test(t, program.Env("HSA_XNACK=1"), !rt.HasROCr6()) })
 	})
 }
 

@@ -86,6 +86,12 @@ func TestRegistrationAcrossDlclose(t *testing.T) {
 		loader.Run(t, "unload_another").Clean()
 		loader.Run(t, "launch_after_unload").Report(badRegistration).Summary("launch").Says("fetch_answer(int*)", first, "dlclose")
 
+		forgetful := rt.BuildFixture(t, harness.Fixture{
+			Sources: []string{"registration/kernels.hip", "registration/forgetful.c"}, Shared: true,
+			LinkFlags: []string{"-Wl,--wrap=__hipUnregisterFatBinary"},
+		}).Path
+		loader.Env("FIRST="+forgetful, "FORGET=1").Run(t, "cycles").Report(badRegistration).Summary("unload").Says("still registered", forgetful)
+
 		// Had registering started Go, there would be threads, and the child would go unchecked.
 		loader.Run(t, "fork_after_registration").Prints("1 thread").Report(badRegistration).Summary("launch")
 

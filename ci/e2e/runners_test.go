@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,15 +68,23 @@ func TestRunnersFourMPIRanks(t *testing.T) {
 	program := harness.Default().BuildFixture(t, harness.Fixture{Sources: []string{"findings.c"}, Compiler: "mpicc", Flags: []string{"-DWITH_MPI"}})
 	host, err := os.Hostname()
 	require.NoError(t, err)
-	mpirun := []string{
-		harness.Tool(t, "mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", "4", "--mca", "pml", "ob1",
-		"--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo",
+	launcherOnLoopback := []string{"--prtemca", "prte_if_include", "lo"}
+	if strings.Contains(harness.Default().Installed(t, "mpirun").Bare().Run(t, "--version").Stdout, ") 4.") {
+		launcherOnLoopback = []string{"--mca", "oob_tcp_if_include", "lo"}
 	}
+	mpirun := slices.Concat([]string{
+		harness.Tool(t, "mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", "4", "--mca", "pml", "ob1",
+		"--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo",
+	}, launcherOnLoopback)
 	flags := []string{"--halt-on-error=0", "--json=ranks/%h.%r.json"}
 	around := program.Flags(flags...).Through(mpirun...)
 	inside := program.Preloaded().Through(append(mpirun, append([]string{harness.CLI(t), "run"}, flags...)...)...)
 
-	assert.Equal(t, 4, strings.Count(around.Dir(t.TempDir()).Run(t, "clean").Clean().Stdout, "done"))
+	clean := around.Dir(t.TempDir()).Run(t, "clean")
+	if strings.Contains(clean.Stderr, "No network interfaces were found") {
+		harness.Missing(t, "an mpirun that keeps to loopback beside other interfaces")
+	}
+	assert.Equal(t, 4, strings.Count(clean.Clean().Stdout, "done"))
 	for _, launched := range []harness.Program{around, inside} {
 		directory := t.TempDir()
 		launched.Dir(directory).Run(t, "overflow", "overflow@0", "double-free@1", "double-free@3").Exits(1)

@@ -25,13 +25,13 @@ func pinningLibgomp(t *testing.T) string {
 	return directory
 }
 
-func throughHIPAndHSA(t *testing.T, test func(t *testing.T, program harness.Program, api string)) {
+func throughHIPAndHSA(t *testing.T, test func(t *testing.T, rt harness.Runtime, program harness.Program, api string)) {
 	t.Helper()
 	harness.MockOnly(t) // the programs count one driver's calls
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.BuildFixture(t, harness.Fixture{Sources: []string{"transfers.c"}, Compiler: "gcc", LinkFlags: []string{"-lgomp"}})
 		for _, api := range []string{"hip", "hsa"} {
-			t.Run(api, func(t *testing.T) { test(t, program.Env("API="+api), api) })
+			t.Run(api, func(t *testing.T) { test(t, rt, program.Env("API="+api), api) })
 		}
 	})
 }
@@ -53,7 +53,7 @@ func extraSteps(t *testing.T, run harness.Result) int {
 }
 
 func TestTransferStats(t *testing.T) {
-	throughHIPAndHSA(t, func(t *testing.T, program harness.Program, _ string) {
+	throughHIPAndHSA(t, func(t *testing.T, _ harness.Runtime, program harness.Program, _ string) {
 		run := program.Options("transfer_stats=1").Run(t, "each_kind").Exits(0).NoReport().Says("try pin_mlocked=1", "hipHostMalloc")
 		requireRow(t, run, run.Location("registered"), 1000, 0, 0, 1)
 		requireRow(t, run, run.Location("allocated"), 2000, 0, 0, 1)
@@ -65,13 +65,13 @@ func TestTransferStats(t *testing.T) {
 
 func TestPinMlockedEndsTheWorkPerCopy(t *testing.T) {
 	const copies, small, large = 10, 32 << 10, 2 << 20
-	throughHIPAndHSA(t, func(t *testing.T, program harness.Program, _ string) {
+	throughHIPAndHSA(t, func(t *testing.T, rt harness.Runtime, program harness.Program, api string) {
 		program = program.Options("transfer_stats=1").Env("LD_PRELOAD=" + filepath.Join(pinningLibgomp(t), "libgomp.so"))
 		for name, size := range map[string]int{"small": small, "large": large, "omp_pinned": large} {
 			before := program.Run(t, name).Exits(0).NoReport()
 			requireRow(t, before, "total", 0, copies*size, 0, copies)
 			require.GreaterOrEqual(t, extraSteps(t, before), copies, before.String())
-			if size == large {
+			if keepsPins := api == "hip" && rt.AtLeast(7, 0); size == large && !keepsPins {
 				require.NotContains(t, before.Stdout, "pinned 0 times")
 			}
 
@@ -84,7 +84,7 @@ func TestPinMlockedEndsTheWorkPerCopy(t *testing.T) {
 }
 
 func TestPinMlockedLetsGo(t *testing.T) {
-	throughHIPAndHSA(t, func(t *testing.T, program harness.Program, api string) {
+	throughHIPAndHSA(t, func(t *testing.T, _ harness.Runtime, program harness.Program, api string) {
 		cases := "released,freed_without_munlock,replaced,moved,partly_mlocked,pinned_by_the_program," +
 			map[string]string{"hip": "munmap_in_callback,munlock_during_capture", "hsa": "munlock_during_copy"}[api]
 		program.Options("pin_mlocked=1").Run(t, cases).Clean().Prints("finished")

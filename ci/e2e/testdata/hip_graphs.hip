@@ -3,14 +3,15 @@
 
 #include <hip/hip_runtime.h>
 
-// HIP 5.2's headers do not have these.
-struct AllocationNode {
-    hipMemPoolProps pool;
-    const void *access;
-    size_t access_count, size;
-    char *pointer;
+#if HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR < 506 // the headers that serve ROCm 6.3.3 too
+struct hipMemAllocNodeParams {
+    hipMemPoolProps poolProps;
+    const void *accessDescs;
+    size_t accessDescCount, bytesize;
+    void *dptr;
 };
-extern "C" __attribute__((weak)) hipError_t hipGraphAddMemAllocNode(hipGraphNode_t *, hipGraph_t, const hipGraphNode_t *, size_t, AllocationNode *);
+extern "C" __attribute__((weak)) hipError_t hipGraphAddMemAllocNode(hipGraphNode_t *, hipGraph_t, const hipGraphNode_t *, size_t, hipMemAllocNodeParams *);
+#endif
 
 static char data[256];
 static hipGraph_t graph;
@@ -106,16 +107,17 @@ CASE(captured_allocation)
 
 CASE(allocation_node)
 {
-    AllocationNode allocation = {};
-    allocation.pool.allocType = hipMemAllocationTypePinned;
-    allocation.pool.location.type = hipMemLocationTypeDevice;
-    allocation.size = 70;
+    hipMemAllocNodeParams allocation = {};
+    allocation.poolProps.allocType = hipMemAllocationTypePinned;
+    allocation.poolProps.location.type = hipMemLocationTypeDevice;
+    allocation.bytesize = 70;
     OK(hipGraphAddMemAllocNode(&node, new_graph(), nullptr, 0, &allocation)); // @allocation_node
     hipGraphNode_t copy;
-    OK(hipGraphAddMemcpyNode1D(&copy, graph, &node, 1, allocation.pointer, data, 70, hipMemcpyHostToDevice));
+    OK(hipGraphAddMemcpyNode1D(&copy, graph, &node, 1, allocation.dptr, data, 70, hipMemcpyHostToDevice));
     launch(instantiate());
-    count<<<1, 70 + bug, 0, stream>>>(allocation.pointer);
+    count<<<1, 70 + bug, 0, stream>>>((char *)allocation.dptr);
     OK(hipStreamSynchronize(stream));
+    OK(hipFree(allocation.dptr)); // ROCr 6.4 crashes at exit if it is still mapped
 }
 
 int main(int argc, char **argv)

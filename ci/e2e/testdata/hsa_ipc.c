@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIZE = 5000, PAGES = 8192 };
+enum { SIZE = 5000, PAGES = 8192, ROCM_7 = HSA_AMD_INTERFACE_VERSION_MINOR > 7 };
 
 static void fill(char *device, int seed)
 {
@@ -36,7 +36,8 @@ CASE(round_trip)
     char *buffer = on_device(SIZE), *import = share(buffer);
     fill(buffer, 3);
     hsa_amd_pointer_info_t info = info_of(import + 9);
-    CHECK(info.type == HSA_EXT_POINTER_TYPE_IPC && info.agentBaseAddress == import && info.sizeInBytes == SIZE);
+    CHECK(info.type == HSA_EXT_POINTER_TYPE_IPC || (ROCM_7 && info.type == HSA_EXT_POINTER_TYPE_GRAPHICS)); /* a dma-buf */
+    CHECK(info.agentBaseAddress == import && info.sizeInBytes == SIZE);
 #if HSA_AMD_INTERFACE_VERSION_MINOR >= 6 /* ROCm 5.2 refuses this */
     OK(hsa_amd_agents_allow_access(1, &gpu, NULL, import));
 #endif
@@ -108,7 +109,7 @@ CASE(exporter)
     on_device(4096); /* so that the buffer is not the first in one of the runtime's blocks */
     char *buffer = on_device(SIZE);
     fill(buffer, 3);
-    OK(hsa_amd_ipc_memory_create(buffer, PAGES, &handle));
+    OK(hsa_amd_ipc_memory_create(buffer, ROCM_7 ? SIZE : PAGES, &handle)); /* the length that each wants */
     CHECK(pipe(channel) == 0 && write(channel[1], &handle, sizeof handle) == sizeof handle);
     snprintf(options, sizeof options, "%s:%s", getenv("HSASAN_OPTIONS"), case_arguments[0]);
     setenv("HSASAN_OPTIONS", options, 1);

@@ -78,15 +78,20 @@ CASE(nested_init)
     OK(hsa_amd_memory_pool_free(p));
 }
 
+/* The quarantine lets go of its addresses. Any other mapping may then take them, hence the rounds. */
 CASE(after_shut_down)
 {
-    void *p = on_device(64), *q;
-    OK(hsa_amd_memory_pool_free(p));
-    OK(hsa_shut_down());
-    CHECK(hsa_amd_memory_pool_free(p) == HSA_STATUS_ERROR_NOT_INITIALIZED);
-    CHECK(hsa_amd_memory_pool_allocate(device_pool, 64, 0, &q) == HSA_STATUS_ERROR_NOT_INITIALIZED);
-    CHECK(msync(p, 4096, MS_ASYNC) != 0); /* the quarantine has let go of it */
-    start_hsa();
+    int released = 0;
+    for (int round = 0; round < 8 && !released; round++) {
+        void *p = on_device(64), *q;
+        OK(hsa_amd_memory_pool_free(p));
+        OK(hsa_shut_down());
+        released = msync(p, 4096, MS_ASYNC) != 0;
+        CHECK(hsa_amd_memory_pool_free(p) == HSA_STATUS_ERROR_NOT_INITIALIZED);
+        CHECK(hsa_amd_memory_pool_allocate(device_pool, 64, 0, &q) == HSA_STATUS_ERROR_NOT_INITIALIZED);
+        start_hsa();
+    }
+    CHECK(released);
 }
 
 #define SHOW(call) printf("%s = %#x\n", #call, call)

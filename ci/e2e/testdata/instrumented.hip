@@ -35,6 +35,17 @@ __global__ void greet(int *out, int i)
 
 __global__ void replayed(int *out, int i) { out[i] += 1; } // @graph
 
+__global__ void stage(int *out, int fixed, int dynamic)
+{
+    __shared__ int tile[count], other[3];
+    extern __shared__ int rest[];
+    other[threadIdx.x % 3] = 1;
+    tile[fixed] = 2; // @shared
+    rest[dynamic] = 3; // @dynamic_shared
+    __syncthreads();
+    *out = tile[*out % count] + other[*out % 3] + rest[*out % 4];
+}
+
 static int *ints(size_t n)
 {
     int *p;
@@ -55,6 +66,16 @@ CASE(write)
     number<<<1, count + bug>>>(p); // @write_launched
     CHECK(value_at(p + count - 1) == count - 1 || bug);
 }
+
+static void launch_stage(int fixed, int dynamic)
+{
+    int *p = ints(1);
+    OK(hipMemset(p, 0, sizeof *p));
+    stage<<<1, 1, 4 * sizeof(int)>>>(p, fixed, dynamic);
+    value_at(p);
+}
+CASE(shared) { launch_stage(count - 1 + bug, 0); }
+CASE(dynamic_shared) { launch_stage(0, 3 + bug); }
 
 CASE(last_wave)
 {
@@ -174,8 +195,10 @@ static int *last_words;
 CASE(at_exit)
 {
     atexit([] {
-        if (last_words)
-            greet<<<1, 1>>>(last_words, count - 1 + bug);
+        int index = count - 1 + bug;
+        void *arguments[] = {&last_words, &index};
+        if (last_words) // <<<>>> would use a thread_local of HIP 6.4's that exit has destroyed
+            OK(hipLaunchKernel((void *)greet, 1, 1, arguments, 0, nullptr));
         OK(hipDeviceSynchronize());
     });
     last_words = ints(count);

@@ -124,6 +124,16 @@ CASE(pinned_over)
     write_one(p, 99 + bug), finish();
 }
 
+CASE(registered_over)
+{
+    int *host = (int *)aligned_alloc(4096, 4096), *p;
+    OK(hipHostRegister(host, 400, hipHostRegisterDefault));
+    OK(hipHostGetDevicePointer((void **)&p, host, 0));
+    write_one(p, 99 + bug), finish();
+    OK(hipHostUnregister(host));
+    free(host);
+}
+
 CASE(managed_over)
 {
     int *p;

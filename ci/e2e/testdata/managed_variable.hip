@@ -9,6 +9,8 @@ __managed__ int totals[10];
 
 __global__ void store(int i) { app::totals[i] = 7; }
 
+extern "C" void *address_of_totals() { return app::totals; }
+
 CASE(kernel_over)
 {
     store<<<1, 1>>>(9 + bug);

@@ -45,6 +45,24 @@ static void every_open(void)
     CHECK(open(GPU_ID "s", O_RDONLY) < 0 && errno == ENOENT);
 }
 
+static void every_look(void)
+{
+    struct stat status;
+    char target[64] = "";
+    CHECK(!stat("/sys/class/kfd/kfd", &status) && S_ISDIR(status.st_mode));
+    CHECK(!lstat("/sys/class/kfd/kfd", &status) && S_ISLNK(status.st_mode));
+    CHECK(!stat(GPU_ID, &status) && S_ISREG(status.st_mode) && !access(GPU_ID, R_OK));
+    CHECK(stat(GPU_ID "s", &status) && errno == ENOENT && access(GPU_ID "s", F_OK) && errno == ENOENT);
+    CHECK(readlink("/sys/class/kfd/kfd", target, sizeof target) > 0 && !strcmp(target, "/sys/devices/virtual/kfd/kfd"));
+    CHECK(readlink(GPU_ID, target, sizeof target) < 0 && errno == EINVAL);
+    CHECK(open(GPU_ID, O_WRONLY) < 0 && errno == EACCES && !opendir(GPU_ID) && errno == ENOTDIR);
+
+    DIR *outer = fdopendir(open("/sys/class/kfd/kfd/topology/nodes", O_RDONLY | O_DIRECTORY));
+    CHECK(outer && !strcmp(readdir(outer)->d_name, "0"));
+    CHECK(count_entries("/sys/class/kfd/kfd/topology/nodes/1/caches") == 2 && count_entries("/proc/self") > 2);
+    CHECK(!strcmp(readdir(outer)->d_name, "1") && !readdir(outer) && !closedir(outer));
+}
+
 static void ordinary_files(void)
 {
     struct stat status;
@@ -55,6 +73,8 @@ static void ordinary_files(void)
     CHECK(!lseek(fd, 0, SEEK_SET) && !ioctl(fd, FIONREAD, &waiting) && waiting == 5);
     CHECK(ioctl(fd, GET_VERSION, &status) && errno == ENOTTY);
     CHECK(open(null, O_RDONLY) < 0 && errno == EFAULT);
+    CHECK(!closedir(fdopendir(open("/proc", O_RDONLY | O_DIRECTORY))) && access(null, F_OK) && errno == EFAULT);
+    close(open("/sys/class/drm", O_RDONLY));              /* as a program that draws does */
     close(open("/sys/module/amdgpu/initstate", O_RDONLY)); /* as lsmod does */
 }
 
@@ -83,7 +103,7 @@ static void forked_child(void)
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {
-        CASE(every_open), CASE(ordinary_files), CASE(private_libdrm), CASE(one_thread), CASE(no_mock), CASE(forked_child),
+        CASE(every_open), CASE(every_look), CASE(ordinary_files), CASE(private_libdrm), CASE(one_thread), CASE(no_mock), CASE(forked_child),
     };
     return RUN_CASES(cases, argv);
 }

@@ -36,7 +36,11 @@ static void reduction(void)
 {
     int *x = counting();
     double sum = 0;
+#if __clang_major__ == 21 /* with -g, its linker crashes on a reduction across teams */
+#pragma omp target map(to : x[0 : N]) map(tofrom : sum)
+#else
 #pragma omp target teams distribute parallel for map(to : x[0 : N]) map(tofrom : sum) reduction(+ : sum)
+#endif
     for (int i = 0; i < N; i++)
         sum += x[i] / 2.0;
     CHECK(sum == N * (N - 1) / 4.0);

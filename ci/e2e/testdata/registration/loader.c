@@ -12,6 +12,8 @@ static const void *load(const char *variable, void **library) {
   return kernel();
 }
 
+static void use_thread_locals(hipStream_t stream, hipError_t status, void *unused) { (void)hipGetLastError(); }
+
 static void launch(const void *kernel) {
   int *result, answer = 0;
   const dim3 one = {1, 1, 1};
@@ -19,6 +21,8 @@ static void launch(const void *kernel) {
   EXPECT(hipLaunchKernel(kernel, one, one, (void *[]){&result}, 0, NULL) == hipSuccess); // @launch
   EXPECT(hipMemcpy(&answer, result, sizeof answer, hipMemcpyDeviceToHost) == hipSuccess && answer == 42);
   EXPECT(hipFree(result) == hipSuccess);
+  // HIP 6.3.3 can deadlock in dlclose, which holds the loader's lock, while its event thread first uses a thread_local.
+  EXPECT(hipStreamAddCallback(NULL, use_thread_locals, NULL, 0) == hipSuccess && hipDeviceSynchronize() == hipSuccess);
 }
 
 static void launch_after_unload(void) {
@@ -34,7 +38,7 @@ static void cycles(void) {
   for (int i = 0; i < 6; i++) {
     void *library;
     launch(load(i / 2 % 2 ? "SECOND" : "FIRST", &library));
-    dlclose(library);
+    dlclose(library); // @unload
   }
 }
 
