@@ -65,7 +65,18 @@ static void launch_function(uintptr_t handle, struct hsasan_site site)
         launched = true;
 }
 
-/* Only HIP knows which code it can load. Asking for a kernel's attributes loads it as the launch would. */
+/* Has HIP load a kernel as its launch would. Asking for attributes does that only in the releases that lack the first
+ * call: later ones take another lock for it, and spoil the module if another thread is launching from it meanwhile. */
+static uint32_t load_kernel(const void *stub, const void *caller)
+{
+    uint64_t answer[64];
+    uint32_t (*ask)(void *, const void *) = hsasan_peek_real("hipGetFuncBySymbol", caller);
+    if (!ask)
+        ask = hsasan_peek_real("hipFuncGetAttributes", caller);
+    return ask ? ask(answer, stub) : 0;
+}
+
+/* Only HIP knows which code it can load. */
 static void launch_kernel(const void *stub, struct hsasan_site site)
 {
     struct hsasan_code_event event = {.use = HSASAN_USE_LAUNCH_KERNEL, .site = site};
@@ -76,13 +87,11 @@ static void launch_kernel(const void *stub, struct hsasan_site site)
         launch_function((uintptr_t)stub, site); /* newer releases take either */
         return;
     }
-    uint32_t (*get_attributes)(void *, const void *);
     if (kernel.no_code) {
         event.status = HSASAN_NO_BINARY_FOR_GPU;
-    } else if (!kernel.has_code && (get_attributes = hsasan_peek_real("hipFuncGetAttributes", site.caller))) {
-        uint64_t attributes[64];
+    } else if (!kernel.has_code) {
         hsasan_loading = &event;
-        event.status = get_attributes(attributes, stub);
+        event.status = load_kernel(stub, site.caller);
         hsasan_loading = NULL;
     }
     if (event.status) {

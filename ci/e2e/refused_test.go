@@ -76,3 +76,15 @@ func TestRefusedCallsCanBeSuppressed(t *testing.T) {
 	program.Run(t, "launch_bounds", "bug").Report("api-error").Says("api-error:^bounded$")
 	suppressed(t, program, "api-error:^bounded$").Run(t, "launch_bounds", "bug").Clean()
 }
+
+// In HIP 7 that call takes another lock than a launch does, so one of ours could spoil a module that a thread is loading.
+func TestKernelsAreLoadedOnlyAsALaunchDoes(t *testing.T) {
+	t.Parallel()
+	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
+		if !rt.AtLeast(6, 2) {
+			t.Skip("HIP has one lock, and no other way")
+		}
+		logged := rt.Build(t, "refused.hip").Env("AMD_LOG_LEVEL=3").Run(t, "launch_bounds", "bug").Exits(0)
+		require.NotContains(t, logged.Says("hipLaunchKernel (", "the kernel's limit is 64").Stderr, "hipFuncGetAttributes")
+	})
+}

@@ -22,7 +22,7 @@ import (
 // Event is a call that concerns GPU code.
 type Event struct {
 	Use    cabi.CodeUse
-	Status uint32  // the runtime's answer; for a registered kernel, to hipFuncGetAttributes
+	Status uint32  // the runtime's answer; for a registered kernel, to being asked to load it
 	Handle uintptr // the function that is launched, or that a search left in its result
 	Kernel string  // as mangled, if one is named
 	Path   string  // the file that holds the code, if any does

@@ -12,6 +12,7 @@ import (
 	"github.com/hsasan/hsasan/hsabind"
 	"github.com/hsasan/hsasan/interposer/internal/mem"
 	"github.com/hsasan/hsasan/interposer/internal/rocm"
+	"github.com/hsasan/hsasan/interposer/internal/runtimes"
 	"github.com/hsasan/hsasan/interposer/symbolize"
 )
 
@@ -102,11 +103,11 @@ func (r *Reporter) ask(l Launch) (name string, allowed limits) {
 	const patience = 5 * time.Second
 	hip := &r.Core.HIP
 	device, setDevice := max(r.deviceOf(l.Stream), 0), hip.Function("hipSetDevice")
-	nameOf, limitsOf, read := hip.Function("hipKernelNameRefByPtr"), hip.Function("hipFuncGetAttributes"), kernelLimits
+	nameOf, limitsOf := hip.Function("hipKernelNameRefByPtr"), kernelLimits
 	if l.OfModule {
-		nameOf, limitsOf, read = hip.Function("hipKernelNameRef"), hip.Function("hipFuncGetAttribute"), functionLimits
+		nameOf, limitsOf = hip.Function("hipKernelNameRef"), functionLimits
 	}
-	if setDevice == 0 || nameOf == 0 || limitsOf == 0 {
+	if setDevice == 0 || nameOf == 0 {
 		return "", limits{}
 	}
 	type answer struct {
@@ -119,7 +120,7 @@ func (r *Reporter) ask(l Launch) (name string, allowed limits) {
 		defer runtime.UnlockOSThread()
 		var found answer
 		setDevice.Call(uintptr(device))
-		if found.limits = read(limitsOf, l.Kernel); found.limits != (limits{}) {
+		if found.limits = limitsOf(hip, l.Kernel); found.limits != (limits{}) {
 			found.name = symbolize.Demangle(text(nameOf.Call(uintptr(l.Kernel), 0)))
 		}
 		answered <- found
@@ -132,21 +133,34 @@ func (r *Reporter) ask(l Launch) (name string, allowed limits) {
 	}
 }
 
-func kernelLimits(getAttributes hsabind.Func, kernel mem.Address) limits {
+//go:uintptrescapes
+func succeeds(f hsabind.Func, args ...uintptr) bool {
+	return f != 0 && hsabind.HIPError(f.Apply(args)) == hsabind.HIPSuccess
+}
+
+// kernelLimits avoids hipFuncGetAttributes where it can, since in later releases that races with other threads' first launches.
+func kernelLimits(hip *runtimes.HIP, kernel mem.Address) limits {
+	if find := hip.Function("hipGetFuncBySymbol"); find != 0 {
+		var function mem.Address
+		if !succeeds(find, uintptr(unsafe.Pointer(&function)), uintptr(kernel)) {
+			return limits{}
+		}
+		return functionLimits(hip, function)
+	}
 	var room struct {
 		rocm.FuncAttributes
 		_ [256]byte // for a later release's fields
 	}
-	if hsabind.HIPError(getAttributes.Call(uintptr(unsafe.Pointer(&room)), uintptr(kernel))) != hsabind.HIPSuccess {
+	if !succeeds(hip.Function("hipFuncGetAttributes"), uintptr(unsafe.Pointer(&room)), uintptr(kernel)) {
 		return limits{}
 	}
 	return limits{uint64(room.MaxBlockVolume), room.StaticShared, uint64(room.MaxDynamicShared)}
 }
 
-func functionLimits(getAttribute hsabind.Func, function mem.Address) limits {
+func functionLimits(hip *runtimes.HIP, function mem.Address) limits {
 	var values [3]int32
 	for i, attribute := range []uintptr{rocm.FuncMaxBlockVolume, rocm.FuncStaticShared, rocm.FuncMaxDynamicShared} {
-		if hsabind.HIPError(getAttribute.Call(uintptr(unsafe.Pointer(&values[i])), attribute, uintptr(function))) != hsabind.HIPSuccess {
+		if !succeeds(hip.Function("hipFuncGetAttribute"), uintptr(unsafe.Pointer(&values[i])), attribute, uintptr(function)) {
 			return limits{}
 		}
 	}
