@@ -23,17 +23,8 @@ func drawRecords(t *rapid.T) (records []Record) {
 	return records
 }
 
-// byTurn counts the global accesses between openings.
-type byTurn []map[Record]int
-
-func (turns *byTurn) add(r Record) {
-	if len(*turns) == 0 || r.Kind == Opens {
-		*turns = append(*turns, map[Record]int{})
-	}
-	if r.Kind.Space() == Global && r.Kind != Arrives {
-		(*turns)[len(*turns)-1][r]++
-	}
-}
+// accesses counts those to global memory in one turn.
+type accesses map[Record]int
 
 func TestStepsStandForTheRecordsThatFit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -50,26 +41,36 @@ func TestStepsStandForTheRecordsThatFit(t *testing.T) {
 			return
 		}
 		require.NotContains(t, []Kind{LDSLoad, LDSStore}, other[moved].Kind)
-		want, got := byTurn{{}}, byTurn{{}}
-		var stores, storeSteps []int
+		want, wantStores := []accesses{{}}, [][]int{nil}
 		for i, r := range other {
-			if want.add(r); r.Kind == GlobalStore {
-				stores = append(stores, i)
+			switch last := len(want) - 1; r.Kind {
+			case Opens:
+				want, wantStores = append(want, accesses{}), append(wantStores, nil)
+			case GlobalStore:
+				wantStores[last] = append(wantStores[last], i)
+				fallthrough
+			case GlobalLoad, GlobalGather:
+				want[last][r]++
+			default:
 			}
 		}
-		for _, step := range outline.Steps {
-			r := other[step.Index]
-			if r.Kind == GlobalStore {
-				storeSteps = append(storeSteps, step.Index)
-			} else if r.Kind != GlobalLoad {
-				step.Count = 1
+		require.Len(t, outline.Turns, len(want))
+		var steps []Step
+		for i, turn := range outline.Turns {
+			got := accesses{}
+			for _, step := range turn.Steps {
+				r := other[step.Index]
+				for n := range step.Count {
+					if got[r]++; r.Kind == GlobalStore {
+						require.Equal(t, r, other[step.Stores[n]])
+					}
+					r.Base, r.Wave = r.Base+step.Stride, r.Wave+step.WaveStep
+				}
 			}
-			for range step.Count {
-				got.add(r)
-				r.Base, r.Wave = r.Base+step.Stride, r.Wave+step.WaveStep
-			}
+			require.Equal(t, want[i], got)
+			require.Equal(t, wantStores[i], turn.Stores)
+			steps = append(steps, turn.Steps...)
 		}
-		require.Equal(t, want, got)
-		require.Equal(t, stores, storeSteps)
+		require.Equal(t, steps, outline.Steps)
 	})
 }

@@ -33,7 +33,9 @@ func TestEachWidthMatchesThePortableCode(t *testing.T) {
 			require.Equal(t, ^want, DifferingBytes(&a, &b))
 			require.Equal(t, ^want, differingBytesPortable(&a, &b))
 			var lines [2]uint64
-			DifferingLines(lines[:], append(a[:], b[:]...), append(b[:], b[:]...))
+			copied := make([]byte, 2*len(a))
+			CopyLines(copied, lines[:], append(b[:], b[:]...), append(a[:], b[:]...))
+			require.Equal(t, append(a[:], b[:]...), copied)
 			require.Equal(t, [2]uint64{^want, 0}, lines)
 			limit := low[random.IntN(len(low))]
 			require.Equal(t, atMostPortable(&low, limit), AtMost(&low, limit))

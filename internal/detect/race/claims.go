@@ -34,6 +34,16 @@ func (c *claims) take(f footprint) bool {
 	return true
 }
 
+// takeBytes is take for consecutive ones.
+func (c *claims) takeBytes(bytes interval) bool {
+	for number, bits := range dwordBits(bytes) {
+		if c.word(int(number)).Or(bits)&bits != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // yield undoes a take that has succeeded.
 func (c *claims) yield(f footprint) {
 	var room [1]gpuevent.DwordSet

@@ -14,11 +14,20 @@ import (
 // So a journaled store only claims its dwords, and is kept aside. It enters the shadow if something may meet it: when its
 // own workgroup needs the shadow, or else at the dispatch's end, since the order of workgroups makes no difference there.
 
-// deferredStore is one whose claim has succeeded.
+// deferredStore is some whose claims have succeeded, at evenly spaced bases as in a gpuevent.Step.
 type deferredStore struct {
-	footprint
-	cell  cell
-	lines int // where its values start in the block
+	footprint // of the first
+	cell      cell
+	stride    uint64
+	lines     uint16 // where their values start in the block
+	count     uint16
+	waveStep  uint8
+}
+
+// nth also returns where that one's values start.
+func (s *deferredStore) nth(n uint16) (f footprint, c cell, lines int) {
+	f = footprint{Pattern: s.Pattern, Base: s.Base + s.stride*uint64(n), Active: s.Active}
+	return f, s.cell + cell(n)*cell(s.waveStep)<<waveShift, int(s.lines) + int(n)*linesOf(f)
 }
 
 // deferredBlock holds some, in order.
@@ -47,20 +56,61 @@ func linesOf(f footprint) int {
 	return ((gpuevent.LastLane(f.Active)+1)*int(f.Size) + lineSize - 1) / lineSize
 }
 
-// add reports whether it could defer a store. One of few lanes would take more memory here than in the shadow.
-func (d *deferredStores) add(r *gpuevent.Record, c cell, values []byte) bool {
-	lines := linesOf(r.Placement)
-	if d.closed || r.Base%4 != 0 || 2*bits.OnesCount64(r.Active)*int(r.Size) < lines*lineSize || !d.claims.take(r.Placement) {
+// claim reports whether some evenly spaced stores can be deferred. One of few lanes would take more memory here than in the shadow.
+func (d *deferredStores) claim(first footprint, stride uint64, count uint32) bool {
+	size := bits.OnesCount64(first.Active) * int(first.Size)
+	if d.closed || (first.Base|stride)%4 != 0 || 2*size < linesOf(first)*lineSize {
 		return false
 	}
+	if stride == uint64(size) {
+		runs := first.Runs()
+		if lane, lanes := runs.Next(); lanes*int(first.Size) == size { // they leave no gap
+			return d.claims.takeBytes(interval{first.Address(lane), first.Address(lane) + stride*uint64(count)})
+		}
+	}
+	for ; count > 0 && d.claims.take(first); count-- {
+		first.Base += stride
+	}
+	return count == 0
+}
+
+// keep follows a claim.
+func (d *deferredStores) keep(r *gpuevent.Record, c cell, values []byte) {
+	lines := linesOf(r.Placement)
+	b, _ := d.begin(r, c, lines)
+	b.addValues(r, values, lines)
+}
+
+// keepStep is keep for each of a step's stores, given the first's cell.
+func (d *deferredStores) keepStep(j *gpuevent.Journal, step *gpuevent.Step, c cell) {
+	var b *deferredBlock
+	var s *deferredStore
+	lines := linesOf(j.Records[step.Index].Placement)
+	for _, index := range step.Stores {
+		r := &j.Records[index]
+		if b != nil && b.linesUsed+lines <= blockLines {
+			s.count++
+		} else {
+			b, s = d.begin(r, c, lines)
+			s.stride, s.waveStep = step.Stride, step.WaveStep
+		}
+		b.addValues(r, j.Values, lines)
+		c += cell(step.WaveStep) << waveShift
+	}
+}
+
+func (d *deferredStores) begin(r *gpuevent.Record, c cell, lines int) (*deferredBlock, *deferredStore) {
 	b := d.roomFor(lines)
 	s := &b.stores[b.storesUsed]
-	s.Pattern, s.Base, s.Active, s.cell, s.lines = r.Pattern, r.Base, r.Active, c, b.linesUsed
+	s.Pattern, s.Base, s.Active, s.cell, s.lines, s.count = r.Pattern, r.Base, r.Active, c, uint16(b.linesUsed), 1
+	b.storesUsed, d.own = b.storesUsed+1, d.own+1
+	return b, s
+}
+
+func (b *deferredBlock) addValues(r *gpuevent.Record, values []byte, lines int) {
 	before, after := r.Stored(values)
-	lanewise.DifferingLines(b.changed[b.linesUsed:][:lines], before, after)
-	copy(b.values[b.linesUsed*lineSize:], after[:lines*lineSize])
-	b.storesUsed, b.linesUsed, d.own = b.storesUsed+1, b.linesUsed+lines, d.own+1
-	return true
+	lanewise.CopyLines(b.values[b.linesUsed*lineSize:], b.changed[b.linesUsed:][:lines], before, after)
+	b.linesUsed += lines
 }
 
 func (d *deferredStores) roomFor(lines int) *deferredBlock {
@@ -82,7 +132,7 @@ func (d *deferredStores) pop() (*deferredStore, *deferredBlock) {
 	b := d.blocks[len(d.blocks)-1]
 	b.storesUsed--
 	s := &b.stores[b.storesUsed]
-	b.linesUsed = s.lines
+	b.linesUsed = int(s.lines)
 	return s, b
 }
 
@@ -97,20 +147,22 @@ func (d *deferredStores) recycleFrom(first int) {
 func (o *observer) enterOwn() {
 	for o.deferred.closed = true; o.deferred.own > 0; o.deferred.own-- {
 		s, b := o.deferred.pop()
-		o.deferred.claims.yield(s.footprint)
-		o.enterDeferred(s, b)
+		for n := range s.count {
+			f, c, first := s.nth(n)
+			o.deferred.claims.yield(f)
+			o.enterDeferred(f, c, b, first)
+		}
 	}
 }
 
-func (o *observer) enterDeferred(s *deferredStore, b *deferredBlock) {
-	lines := linesOf(s.footprint)
-	old, values := o.deferred.old[:], b.values[s.lines*lineSize:][:lines*lineSize]
+func (o *observer) enterDeferred(f footprint, c cell, b *deferredBlock, firstLine int) {
+	old, values := o.deferred.old[:], b.values[firstLine*lineSize:][:linesOf(f)*lineSize]
 	for at := 0; at < len(values); at += 8 { // only where they differ counts
 		const everyByte, ownBit = 0x0101010101010101, 0x8040201008040201
-		changed := b.changed[s.lines+at/lineSize] >> (at % lineSize) & 0xff
+		changed := b.changed[firstLine+at/lineSize] >> (at % lineSize) & 0xff
 		binary.LittleEndian.PutUint64(old[at:], binary.LittleEndian.Uint64(values[at:])^changed*everyByte&ownBit)
 	}
-	o.enterRuns(&o.global, s.cell, s.footprint, s.Size, &written{old: old, values: values})
+	o.enterRuns(&o.global, c, f, f.Size, &written{old: old, values: values})
 	o.competed = false
 }
 
@@ -119,9 +171,11 @@ func (o *observer) enterContested() {
 	s := &o.global
 	for _, b := range o.deferred.blocks {
 		for i := range b.stores[:b.storesUsed] {
-			if store := &b.stores[i]; !o.deferred.claims.holds(store.footprint) {
-				s.first, s.now = store.cell.turn(), store.cell.turn()
-				o.enterDeferred(store, b)
+			for n := range b.stores[i].count {
+				if f, c, first := b.stores[i].nth(n); !o.deferred.claims.holds(f) {
+					s.first, s.now = c.turn(), c.turn()
+					o.enterDeferred(f, c, b, first)
+				}
 			}
 		}
 	}

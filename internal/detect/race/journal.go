@@ -101,11 +101,11 @@ func (o *observer) noteLastLoads(records []*gpuevent.Record, values []byte) {
 
 func (o *observer) recallStore(s *space, r *gpuevent.Record, values []byte) {
 	at, w := o.siteOf(o.held.Expander, r), written{kind: plain}
-	if s == &o.global && at.role == stores && at.id != 0 {
-		if c := o.cellFor(s, at, int(r.Wave), plain); o.deferred.add(r, c, values) {
-			o.noteWrite(s, at, r.Placement, c)
-			return
-		}
+	if s == &o.global && at.storesPlainly() && o.deferred.claim(r.Placement, 0, 1) {
+		c := o.cellFor(s, at, int(r.Wave), plain)
+		o.deferred.keep(r, c, values)
+		o.noteWrite(s, at, r.Placement, c)
+		return
 	}
 	if w.old, w.values = r.Stored(values); at.role != stores {
 		w.kind, w.values = signal, nil

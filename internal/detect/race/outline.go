@@ -30,45 +30,76 @@ func (s *screenedOutlines) endWorkgroup() {
 
 // readSteps is Read for a workgroup whose outline has been screened.
 func (o *observer) readSteps(j *gpuevent.Journal) {
-	s := &o.global
-	for i := 0; i < len(j.Outline.Steps) && !s.off; i++ {
-		step := &j.Outline.Steps[i]
-		switch r := &j.Records[step.Index]; {
-		case r.Kind == gpuevent.Opens:
+	s, turns := &o.global, j.Outline.Turns
+	for i := 0; i < len(turns) && !s.off; i++ {
+		if len(turns[i].Steps) > 0 {
+			o.readTurn(j, &turns[i])
+		}
+		if i+1 < len(turns) {
 			if s.shadow.release(); s.writers != 0 {
 				o.checkTurn(s)
 			}
 			s.advance()
-		case r.Base >= gpuevent.StackWindow:
-		case r.Kind == gpuevent.GlobalGather:
-			o.logGather(j, r)
-		case r.Kind == gpuevent.GlobalLoad:
-			if at := o.siteOf(j.Expander, r); step.Stride != 0 || !at.repeat.isKnown(r.Placement, o.index) {
-				s.log.addStep(at, r, step, s.now)
-			}
-		default:
-			o.storeStep(j, r, step)
 		}
 	}
 	o.boundLog(s)
 }
 
-func (o *observer) storeStep(j *gpuevent.Journal, r *gpuevent.Record, step *gpuevent.Step) {
-	s, at := &o.global, o.siteOf(j.Expander, r)
-	if at.role != stores || at.id == 0 {
-		o.recallStore(s, r, j.Values)
-		return
+// readTurn defers all of a turn's stores or none, as their order matters once any meets another.
+func (o *observer) readTurn(j *gpuevent.Journal, turn *gpuevent.Turn) {
+	s, areClaimed := &o.global, true
+	for i := range turn.Steps {
+		step := &turn.Steps[i]
+		r := &j.Records[step.Index]
+		if r.Base >= gpuevent.StackWindow {
+			continue
+		}
+		switch at := o.siteOf(j.Expander, r); {
+		case r.Kind == gpuevent.GlobalGather:
+			o.logGather(j, r)
+		case r.Kind == gpuevent.GlobalLoad:
+			if step.Stride != 0 || !at.repeat.isKnown(r.Placement, o.index) {
+				s.log.addStep(at, r, step, s.now)
+			}
+		case at.storesPlainly():
+			e := s.log.addStep(at, r, step, s.now)
+			hull := e.roughHull()
+			s.written, s.writers, at.wrote = s.written.union(hull), s.writers|e.waves(), at.wrote.union(hull)
+			areClaimed = areClaimed && o.deferred.claim(r.Placement, step.Stride, step.Count)
+		default:
+			areClaimed = false
+		}
 	}
-	if step.Count > 0 {
-		e := s.log.addStep(at, r, step, s.now)
-		hull := e.roughHull()
-		s.written, s.writers, at.wrote = s.written.union(hull), s.writers|e.waves(), at.wrote.union(hull)
+	if areClaimed {
+		o.deferSteps(j, turn.Steps)
+	} else {
+		o.enterStores(j, turn.Stores)
 	}
-	if c := newCell(s.now, int(r.Wave), false, plain, at.id); !o.deferred.add(r, c, j.Values) {
-		var w written
-		w.old, w.values = r.Stored(j.Values)
-		o.enterOwn()
-		o.enterRuns(s, c, r.Placement, at.size, &w)
-		o.competed = false
+}
+
+func (o *observer) deferSteps(j *gpuevent.Journal, steps []gpuevent.Step) {
+	for i := range steps {
+		if r := &j.Records[steps[i].Index]; r.Kind == gpuevent.GlobalStore && r.Base < gpuevent.StackWindow {
+			o.deferred.keepStep(j, &steps[i], o.cellFor(&o.global, o.siteOf(j.Expander, r), int(r.Wave), plain))
+		}
+	}
+}
+
+// enterStores is for those whose steps are in the log already, if they are plain.
+func (o *observer) enterStores(j *gpuevent.Journal, indexes []int) {
+	s := &o.global
+	for _, index := range indexes {
+		switch r := &j.Records[index]; {
+		case r.Base >= gpuevent.StackWindow:
+		case o.siteOf(j.Expander, r).storesPlainly():
+			var w written
+			at := o.siteOf(j.Expander, r)
+			w.old, w.values = r.Stored(j.Values)
+			o.enterOwn()
+			o.enterRuns(s, o.cellFor(s, at, int(r.Wave), plain), r.Placement, at.size, &w)
+			o.competed = false
+		default:
+			o.recallStore(s, r, j.Values)
+		}
 	}
 }

@@ -174,3 +174,6 @@ func (r *repeatedLoad) isKnown(f footprint, group uint64) bool {
 	}
 	return group > r.second
 }
+
+// storesPlainly reports whether the site is an unmarked store that a cell can name.
+func (s *site) storesPlainly() bool { return s.role == stores && s.id != 0 }

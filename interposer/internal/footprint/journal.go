@@ -75,7 +75,7 @@ func (o *observer) readSteps(j *gpuevent.Journal) {
 				s.in = o.instructionOf(j, r)
 			}
 			o.addGather(s.in, r, r.Scatter(j.Values))
-		case step.Count > 0 && (s.in == nil || !s.outer.reaches(r.Base-s.Base)):
+		case s.in == nil || !s.outer.reaches(r.Base-s.Base):
 			o.beginSweep(s, j, r, spacing{step.Stride, uint64(step.Count)})
 		}
 	}
