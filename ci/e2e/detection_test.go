@@ -48,6 +48,7 @@ func TestDetectionTable(t *testing.T) {
 }
 
 func TestSelftestRunsOnEveryRelease(t *testing.T) {
+	t.Parallel()
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		require.Equal(t, "| writes through a pointer that is no address at all | fault | fault | line |",

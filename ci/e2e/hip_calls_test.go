@@ -7,6 +7,7 @@ import (
 )
 
 func TestHIPCalls(t *testing.T) {
+	t.Parallel()
 	const overflow, afterFree = "heap-buffer-overflow", "heap-use-after-free"
 	bugs := []plantedBug{
 		planted("double_free", "double-free", 0),
@@ -45,6 +46,7 @@ func TestHIPCalls(t *testing.T) {
 }
 
 func TestHIPLeaks(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hip_calls.hip").Options("detect_leaks=1")
 		program.Run(t, "reset,round_trips,leak,freed_by_destructor").Clean()
@@ -53,6 +55,7 @@ func TestHIPLeaks(t *testing.T) {
 }
 
 func TestHIPIPC(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hip_calls.hip")
 		program.Run(t, "interior_handle,exporter", "checks=0").Clean()
@@ -73,6 +76,7 @@ func TestCachingAllocatorsAreOff(t *testing.T) {
 }
 
 func TestManagedVariablesAreNamed(t *testing.T) {
+	t.Parallel()
 	const overflow, region = "global-buffer-overflow", "0 bytes after global variable 'app::totals'"
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "managed_variable.hip")

@@ -7,6 +7,7 @@ import (
 )
 
 func TestNewerHIPCalls(t *testing.T) {
+	t.Parallel()
 	const overflow = "heap-buffer-overflow"
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
@@ -27,6 +28,7 @@ func TestNewerHIPCalls(t *testing.T) {
 }
 
 func TestStreamOrderedPools(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hip_pools.hip")
 		if rt.AtLeast(6, 0) {
@@ -42,6 +44,7 @@ func TestStreamOrderedPools(t *testing.T) {
 }
 
 func TestManagedMemoryThatHIPMaps(t *testing.T) {
+	t.Parallel()
 	const overflow = "heap-buffer-overflow"
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hip_pools.hip").Env("HSA_XNACK=1")
@@ -55,6 +58,7 @@ func TestManagedMemoryThatHIPMaps(t *testing.T) {
 }
 
 func TestQueuesOfLaterRuntimes(t *testing.T) {
+	t.Parallel()
 	const overflow = "heap-buffer-overflow"
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
@@ -72,6 +76,7 @@ func TestQueuesOfLaterRuntimes(t *testing.T) {
 }
 
 func TestManagedVariablesThatHIPMaps(t *testing.T) {
+	t.Parallel()
 	const overflow, region = "global-buffer-overflow", "0 bytes after global variable 'app::totals'"
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "managed_variable.hip").Env("HSA_XNACK=1").Options("detect_leaks=1")
@@ -91,6 +96,7 @@ func TestASuppressedReportLeavesTheCanaryArmed(t *testing.T) {
 }
 
 func TestFreesBehindBlockedStreams(t *testing.T) {
+	t.Parallel()
 	const afterFree = "heap-use-after-free"
 	harness.MockOnly(t)
 	fromROCm6(t, func(t *testing.T, rt harness.Runtime) {

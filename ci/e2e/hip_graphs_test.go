@@ -7,6 +7,7 @@ import (
 )
 
 func TestGraphNodes(t *testing.T) {
+	t.Parallel()
 	const overflow = "heap-buffer-overflow"
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		checkGoingOn(t, rt.Build(t, "hip_graphs.hip"),

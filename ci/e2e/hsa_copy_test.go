@@ -7,6 +7,7 @@ import (
 )
 
 func TestHSACopies(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		const overflow = "heap-buffer-overflow"
 		bugs := []plantedBug{
@@ -35,6 +36,7 @@ func TestHSACopies(t *testing.T) {
 }
 
 func TestFaultEventsReachTheProgram(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		const seen = "handler saw event 0 at 0x123456000"
 		program := rt.Build(t, "hsa_copy.c")

@@ -7,6 +7,7 @@ import (
 )
 
 func TestKernargBuffers(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		kernels := rt.Compile(t, harness.Fixture{
 			Sources: []string{"hsa_dispatch_kernels.hip"}, Flags: []string{"--cuda-device-only", "--no-gpu-bundle-output"},

@@ -7,6 +7,7 @@ import (
 )
 
 func TestIPCImports(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hsa_ipc.c")
 		program.Run(t, "round_trip").Clean()
@@ -22,6 +23,7 @@ func TestIPCImports(t *testing.T) {
 
 // With checks=0 a process has the device and nothing else of ours.
 func TestIPCBetweenProcesses(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hsa_ipc.c")
 		for _, sides := range [][2]string{

@@ -10,6 +10,7 @@ import (
 )
 
 func TestHSAFrees(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hsa_memory.c")
 		bugs := []plantedBug{
@@ -30,6 +31,7 @@ func TestHSAFrees(t *testing.T) {
 }
 
 func TestHSALeaks(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hsa_memory.c")
 		program.Run(t, "leak", "bug").Clean()
@@ -41,6 +43,7 @@ func TestHSALeaks(t *testing.T) {
 }
 
 func TestHSAReinitialisation(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hsa_memory.c")
 		program.Run(t, "nested_init,after_shut_down,after_shut_down,callbacks").Clean()
@@ -49,6 +52,7 @@ func TestHSAReinitialisation(t *testing.T) {
 }
 
 func TestPaddingIsInvisible(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hsa_memory.c")
 		program.Run(t, "pointer_info,alignment,callbacks,shadow").Clean()
@@ -61,6 +65,7 @@ func TestPaddingIsInvisible(t *testing.T) {
 }
 
 func TestQuarantineIsBounded(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hsa_memory.c")
 		held := func(options string, count int) (n int) {
@@ -77,6 +82,7 @@ func TestQuarantineIsBounded(t *testing.T) {
 }
 
 func TestAllocationFailsOnlyAsWithoutUs(t *testing.T) {
+	t.Parallel()
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		requireSameAnswers(t, rt.Build(t, "hsa_memory.c").Options("mock_memory_mb=256"), "exhaust")
@@ -84,6 +90,7 @@ func TestAllocationFailsOnlyAsWithoutUs(t *testing.T) {
 }
 
 func TestHundredThousandBuffers(t *testing.T) {
+	t.Parallel()
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "hsa_memory.c").Through("sh", "-c", `ulimit -n 1024 && exec "$@"`, "sh")
@@ -93,6 +100,7 @@ func TestHundredThousandBuffers(t *testing.T) {
 }
 
 func TestExportsCheckWithoutTheAPITable(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		const notice = "did not load hsasan as a tool"
 		program := rt.BuildFixture(t, harness.Fixture{Sources: []string{"hsa_memory.c", "no_tools.c"}}).Env("HSA_DISABLE_FRAGMENT_ALLOCATOR=1")

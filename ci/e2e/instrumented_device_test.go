@@ -57,6 +57,7 @@ func instrumentedKernelBugs() []plantedBug {
 }
 
 func TestInstrumentedKernels(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.BuildFixture(t, instrumentedFixture(t, "app-device"))
 		lastWave := planted("last_wave", "heap-buffer-overflow", allocated, "workgroup id (2,0,0), work-item (70,0,0) and 57 more")
@@ -84,6 +85,7 @@ func TestInstrumentedKernels(t *testing.T) {
 }
 
 func TestInstrumentedKernelsThatRecover(t *testing.T) {
+	t.Parallel()
 	program := harness.Default().BuildFixture(t, instrumentedFixture(t, "app-device", "-Xarch_device", "-fsanitize-recover=address"))
 	program = program.Options("mock_checks=0", "halt_on_error=0")
 	bugs := instrumentedKernelBugs()
@@ -92,6 +94,7 @@ func TestInstrumentedKernelsThatRecover(t *testing.T) {
 }
 
 func TestInstrumentedHostAndKernels(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		fixture := instrumentedFixture(t, "app-both")
 		fixture.LinkFlags = []string{"-fsanitize=address"}
@@ -105,6 +108,7 @@ func TestInstrumentedHostAndKernels(t *testing.T) {
 }
 
 func TestInstrumentedKernelsNeedXNACK(t *testing.T) {
+	t.Parallel()
 	program := harness.Default().BuildFixture(t, instrumentedFixture(t, "app-device"))
 	program.Preloaded().Run(t, "write").NoReport().Says("loads only with HSA_XNACK=1")
 	program.Preloaded().Env("HSA_XNACK=1").Run(t, "write").Clean()

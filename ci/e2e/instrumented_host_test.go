@@ -43,6 +43,7 @@ func forEachHostASan(t *testing.T, test func(t *testing.T, rt harness.Runtime, p
 const withoutSymbolizer = "ASAN_OPTIONS=symbolize=0"
 
 func TestHostASanFindsAccessesToOurMemory(t *testing.T) {
+	t.Parallel()
 	const overflow, afterFree = "heap-buffer-overflow", "heap-use-after-free"
 	forEachHostASan(t, func(t *testing.T, rt harness.Runtime, program harness.Program) {
 		harness.MockOnly(t) // the CPU uses device memory
@@ -65,6 +66,7 @@ func TestHostASanFindsAccessesToOurMemory(t *testing.T) {
 }
 
 func TestHostASanKnowsWhatCopiesTouch(t *testing.T) {
+	t.Parallel()
 	forEachHostASan(t, func(t *testing.T, _ harness.Runtime, program harness.Program) {
 		checkGoingOn(t, program,
 			planted("copy_past_heap", "heap-buffer-overflow", allocated, "WRITE of size 65", "0 bytes after 64-byte region"),
@@ -76,6 +78,7 @@ func TestHostASanKnowsWhatCopiesTouch(t *testing.T) {
 }
 
 func TestHostASanKeepsItsOwnFindings(t *testing.T) {
+	t.Parallel()
 	forEachHostASan(t, func(t *testing.T, _ harness.Runtime, program harness.Program) {
 		program.Preloaded().Run(t, "past_malloc,poisoned_pool,leak,handler_data").Clean()
 		program.Run(t, "no_stale_poison").Clean()
@@ -88,6 +91,7 @@ func TestHostASanKeepsItsOwnFindings(t *testing.T) {
 }
 
 func TestHostASanReportsReachTheFiles(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"gcc shared", "clang static"} {
 		fixture := hostASanBuilds(t, harness.Default())[name]
 		for _, variant := range []struct {
@@ -117,6 +121,7 @@ func TestHostASanReportsReachTheFiles(t *testing.T) {
 }
 
 func TestHostASanWithItsOwnSettings(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"gcc shared", "clang static"} {
 		fixture := hostASanBuilds(t, harness.Default())[name]
 		fixture.Flags = append(fixture.Flags, "-DOWN_OPTIONS", "-fsanitize-recover=address")
@@ -131,6 +136,7 @@ func TestHostASanWithItsOwnSettings(t *testing.T) {
 }
 
 func TestOtherSanitizersAreLeftAlone(t *testing.T) {
+	t.Parallel()
 	for name, fixture := range map[string]harness.Fixture{
 		"gcc thread":        {Compiler: "gcc", Flags: []string{"-fsanitize=thread"}},
 		"gcc static thread": {Compiler: "gcc", Flags: []string{"-fsanitize=thread"}, LinkFlags: []string{"-static-libtsan"}},
@@ -148,6 +154,7 @@ func TestOtherSanitizersAreLeftAlone(t *testing.T) {
 }
 
 func TestADeviceWithoutXNACKIsNamed(t *testing.T) {
+	t.Parallel()
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "instrumented_other.c", "-DNO_XNACK")

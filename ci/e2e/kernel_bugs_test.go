@@ -25,6 +25,7 @@ func kernelBugs(t *testing.T, rt harness.Runtime, flags ...string) harness.Progr
 }
 
 func TestExactKernelChecks(t *testing.T) {
+	t.Parallel()
 	harness.MockOnly(t)
 	const overflow, afterFree, wild = "heap-buffer-overflow", "heap-use-after-free", "wild-access"
 	// Reports of one instruction and launch site count as duplicates, so these differ in one or the other.
@@ -89,6 +90,7 @@ func asHardware(t *testing.T, test func(t *testing.T, program harness.Program)) 
 }
 
 func TestCanaries(t *testing.T) {
+	t.Parallel()
 	const overflow = "heap-buffer-overflow"
 	asHardware(t, func(t *testing.T, program harness.Program) {
 		checkGoingOn(t, program,
@@ -105,6 +107,7 @@ func TestCanaries(t *testing.T) {
 }
 
 func TestCheckEveryKernel(t *testing.T) {
+	t.Parallel()
 	asHardware(t, func(t *testing.T, program harness.Program) {
 		program = program.Options("check_every_kernel=1")
 		program.Run(t, "one_of_three,harmless,free_in_kernel").Clean()
@@ -115,6 +118,7 @@ func TestCheckEveryKernel(t *testing.T) {
 }
 
 func TestPageFaultsAreExplained(t *testing.T) {
+	t.Parallel()
 	asHardware(t, func(t *testing.T, program harness.Program) {
 		program.Run(t, "write_freed", "bug").Report("heap-use-after-free").
 			Summary("launch_write").Allocated("buffer").Freed("free").Says("kernels in flight", "had already been freed")
@@ -124,6 +128,7 @@ func TestPageFaultsAreExplained(t *testing.T) {
 }
 
 func TestFullQueuesKeepTheirOrder(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		kernelBugs(t, rt).Options("mock_checks=0").Env("ROC_AQL_QUEUE_SIZE=64").Run(t, "flood").Clean()
 		rt.Build(t, "hsa_copy.c").Run(t, "full_queue").Clean().Prints("finished")

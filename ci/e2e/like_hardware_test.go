@@ -16,6 +16,7 @@ func likeHardware(t *testing.T, rt harness.Runtime) harness.Program {
 }
 
 func TestCanariesWaitForTheRelease(t *testing.T) {
+	t.Parallel()
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := likeHardware(t, rt)

@@ -23,6 +23,7 @@ func withAndWithoutXNACK(t *testing.T, source string, test func(t *testing.T, pr
 }
 
 func TestPinnedWithHSA(t *testing.T) {
+	t.Parallel()
 	withAndWithoutXNACK(t, "pinned_hsa.c", func(t *testing.T, program harness.Program, aliases bool) {
 		bugs := []plantedBug{
 			planted("free", whilePinned, allocated, "(free)", "0 bytes inside of 1000-byte region", "hsa_amd_memory_unlock"),
@@ -51,6 +52,7 @@ func TestPinnedWithHSA(t *testing.T) {
 }
 
 func TestPinnedWithHIP(t *testing.T) {
+	t.Parallel()
 	withAndWithoutXNACK(t, "pinned_hip.hip", func(t *testing.T, program harness.Program, aliases bool) {
 		const overflow, afterFree = "heap-buffer-overflow", "heap-use-after-free"
 		bugs := []plantedBug{
@@ -79,6 +81,7 @@ func TestPinnedWithHIP(t *testing.T) {
 
 // With XNACK, HIP 5.2.3 itself aborts on this.
 func TestRegisteringTwiceIsOnePin(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		rt.Build(t, "pinned_hip.hip", keepFrames).Options("mock_gpus=2").Run(t, "repeated,kernel_past_pin,overlapping").Clean()
 	})

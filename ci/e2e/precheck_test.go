@@ -24,6 +24,7 @@ func passes(t *testing.T, program harness.Program, cases string) harness.Result 
 }
 
 func TestPrecheckChangesNothing(t *testing.T) {
+	t.Parallel()
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		// The peers come first, while each stream still gets a hardware queue of its own.
 		const cases = "peers,once,after_printf,behind_host,chained,in_graph,racing,unwritten,behind_stream,cooperative"
@@ -36,6 +37,7 @@ func TestPrecheckChangesNothing(t *testing.T) {
 }
 
 func TestPrecheckFindsTheLine(t *testing.T) {
+	t.Parallel()
 	const overflow = "heap-buffer-overflow"
 	bugs := []plantedBug{
 		planted("after_printf", overflow, 0, "precheck found this"),

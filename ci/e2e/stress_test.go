@@ -10,6 +10,7 @@ import (
 )
 
 func TestStress(t *testing.T) {
+	t.Parallel()
 	harness.MockOnly(t)
 	harness.ForEachRuntime(t, func(t *testing.T, rt harness.Runtime) {
 		program := rt.Build(t, "stress.hip").Options("mock_gpus=2:mock_memory_mb=1000:detect_leaks=1")

@@ -53,6 +53,7 @@ func extraSteps(t *testing.T, run harness.Result) int {
 }
 
 func TestTransferStats(t *testing.T) {
+	t.Parallel()
 	throughHIPAndHSA(t, func(t *testing.T, _ harness.Runtime, program harness.Program, _ string) {
 		run := program.Options("transfer_stats=1").Run(t, "each_kind").Exits(0).NoReport().Says("try pin_mlocked=1", "hipHostMalloc")
 		requireRow(t, run, run.Location("registered"), 1000, 0, 0, 1)
@@ -64,6 +65,7 @@ func TestTransferStats(t *testing.T) {
 }
 
 func TestPinMlockedEndsTheWorkPerCopy(t *testing.T) {
+	t.Parallel()
 	const copies, small, large = 10, 32 << 10, 2 << 20
 	throughHIPAndHSA(t, func(t *testing.T, rt harness.Runtime, program harness.Program, api string) {
 		program = program.Options("transfer_stats=1").Env("LD_PRELOAD=" + filepath.Join(pinningLibgomp(t), "libgomp.so"))
@@ -84,6 +86,7 @@ func TestPinMlockedEndsTheWorkPerCopy(t *testing.T) {
 }
 
 func TestPinMlockedLetsGo(t *testing.T) {
+	t.Parallel()
 	throughHIPAndHSA(t, func(t *testing.T, _ harness.Runtime, program harness.Program, api string) {
 		cases := "released,freed_without_munlock,replaced,moved,partly_mlocked,pinned_by_the_program," +
 			map[string]string{"hip": "munmap_in_callback,munlock_during_capture", "hsa": "munlock_during_copy"}[api]
@@ -92,6 +95,7 @@ func TestPinMlockedLetsGo(t *testing.T) {
 }
 
 func TestPinMlockedServesOpenMPOffload(t *testing.T) {
+	t.Parallel()
 	const bytes, copies = 2 << 20, 10
 	harness.MockOnly(t)
 	for name, fixture := range offloadFixtures(t) {
