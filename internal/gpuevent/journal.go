@@ -10,7 +10,8 @@ import (
 // commonest events are only recorded, and observers read them afterwards: in order, and before they hear of any other.
 //
 // Those are barriers, ends of waves and some unmarked accesses, in a kernel's own function: loads and stores of a familiar pattern,
-// other loads from global memory, and updates to LDS that return nothing. A load that may be a poll is never among them.
+// other loads from global memory, and updates to LDS that return nothing. A load that may be a poll is among them only
+// once WouldWait has denied that many times.
 
 // Journal is some of what a workgroup has done.
 type Journal struct {

@@ -6,6 +6,8 @@ package gpuevent
 
 import (
 	"iter"
+	"math"
+	"slices"
 
 	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/isa"
@@ -114,6 +116,11 @@ type Wave interface {
 	MarkScratch(marks []uint32)
 	// Trace turns Step on or off for this observer, from the next instruction. A traced wave runs many times slower.
 	Trace(o Observer, on bool)
+}
+
+// WouldWait reports whether a wave's load is in a loop that waits for some values to change. It is slow.
+func WouldWait(w Wave) bool {
+	return slices.ContainsFunc([]uint32{0, 1, math.MaxInt32, math.MaxUint32}, w.WouldSpin)
 }
 
 // Actor is the wave of a frequent event, with what observers would otherwise have to ask it each time.

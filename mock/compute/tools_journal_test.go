@@ -3,6 +3,7 @@ package compute_test
 import (
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"sync"
 	"testing"
 
@@ -235,5 +236,25 @@ func TestEachHalfOfADualInstructionHasItsOwnSources(t *testing.T) {
 		require.NoError(t, d.Execute(dispatch))
 		require.Greater(t, len(tool.entries[[2]int{0, 0}]), 1000)
 		assert.Equal(t, journaled, tool.journaled["LDS load 4"], dual)
+	}
+}
+
+func TestALoadThatNeverWaitsIsJournaledInTheEnd(t *testing.T) {
+	if jit.Widest() == jit.NoVectors {
+		t.Skip("nothing is translated")
+	}
+	for step, journaled := range map[int]bool{0: false, 4: true} {
+		loop := []string{
+			"ds_read_b32 v2, v1", fmt.Sprintf("v_add_u32 v1, %d, v1", step),
+			"v_cmp_eq_u32 vcc, 0, v2", "s_cbranch_vccz 2", "s_sub_u32 s12, s12, 1",
+		}
+		back := len(assembled(t, loop...))/4 + 1
+		code := assembled(t, slices.Concat([]string{"s_movk_i32 s12, 8000", "v_mov_b32 v1, 0"}, loop, []string{fmt.Sprint("s_cbranch_scc0 ", -back), "s_endpgm"})...)
+		d := kt.NewTunedDevice(t, kt.Tunings()[1])
+		tool, dispatch := newChronicle(d.Allocate(4), maphash.MakeSeed()), d.LoadCode(isa.GFX90A, code).Dispatch("code", kt.Linear(64, 64))
+		dispatch.Tools, dispatch.LDSSize = []gpuevent.Tool{tool}, 32<<10
+		require.NoError(t, d.Execute(dispatch))
+		require.Len(t, tool.entries[[2]int{0, 0}], 8001+1) // and its end
+		assert.Equal(t, journaled, tool.journaled["LDS load 4"], step)
 	}
 }

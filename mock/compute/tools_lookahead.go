@@ -4,10 +4,12 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/internal/op"
 	"github.com/hsasan/hsasan/mock/compute/alu"
+	"github.com/hsasan/hsasan/mock/compute/jit"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
@@ -57,14 +59,18 @@ func (v observedWave) WouldSpin(value uint32) bool {
 	return false
 }
 
+var spareFrames = sync.Pool{New: func() any { return new(jit.Frame) }}
+
 // snapshot returns a function that undoes whatever the wave has done to itself since.
 func (w *wave) snapshot() (restore func()) {
 	g := w.group
-	self, frame, calls := *w, new(*w.Frame), slices.Clone(w.calls)
+	self, frame, calls := *w, spareFrames.Get().(*jit.Frame), slices.Clone(w.calls)
+	*frame = *w.Frame
 	scratch := slices.Clone(w.scratch.words[:(w.Scratch.Size+3)/4*alu.WaveSize])
 	listening, announced := g.subscribers, g.announced
 	return func() {
 		*w, *w.Frame = self, *frame
+		spareFrames.Put(frame)
 		copy(w.calls, calls)
 		copy(w.scratch.words, scratch)
 		g.subscribers, g.announced = listening, announced

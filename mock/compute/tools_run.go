@@ -1,6 +1,9 @@
 package compute
 
-import "github.com/hsasan/hsasan/mock/compute/jit"
+import (
+	"github.com/hsasan/hsasan/internal/gpuevent"
+	"github.com/hsasan/hsasan/mock/compute/jit"
+)
 
 // runObserved is run for a dispatch with tools.
 func (w *wave) runObserved() (*wave, waveState) {
@@ -70,6 +73,7 @@ func (w *wave) runTranslated(code *jit.Code) (last *wave, isHandedBack bool) {
 		}
 		if exit == jit.Paused {
 			g.isUnheard = false
+			code.Try(index, func() bool { return gpuevent.WouldWait(observedWave{w}) })
 			if o.announce(w, o); len(w.tracers) > 0 {
 				return w, true
 			}

@@ -2,8 +2,6 @@ package race
 
 import (
 	"iter"
-	"math"
-	"slices"
 	"strings"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
@@ -19,11 +17,6 @@ func isAwaited(following iter.Seq[*isa.Inst]) bool {
 		return in.AwaitsStores()
 	}
 	return false
-}
-
-// wouldWait reports whether a wave's load is in a loop that waits for some values to change.
-func wouldWait(w gpuevent.Wave) bool {
-	return slices.ContainsFunc([]uint32{0, 1, math.MaxInt32, math.MaxUint32}, w.WouldSpin)
 }
 
 // updateKind tells an atomic that builds a result from one that may be waiting for a lock or a flag.

@@ -34,8 +34,9 @@ func (o *observer) findSite(e gpuevent.Expander, r *gpuevent.Record, i int) *sit
 func (o *observer) Read(j *gpuevent.Journal) {
 	defer o.global.shadow.release()
 	held, turnStart, usesLDS := &o.held, 0, false
-	if held.Expander = j.Expander; o.screened.has(j.Outline) {
-		o.readSteps(j)
+	held.Expander = j.Expander
+	if screened := o.screened.find(j.Outline); screened != nil {
+		o.readSteps(j, screened.repeats)
 		return
 	}
 	o.screened.candidate = j.Outline

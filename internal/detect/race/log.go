@@ -70,7 +70,7 @@ type accessLog struct {
 	weight  int // the memory that it has taken since it was last thinned, in entries
 
 	thinned int // how many entries have been through that
-	seen    map[uint64]*coverage
+	seen    *coverage
 
 	sketches sketches // for the entries that have not
 }
@@ -86,6 +86,9 @@ const (
 func (l *accessLog) reset() {
 	if l.sketches.used > 0 {
 		l.sketches.recycle()
+	}
+	if l.seen != nil {
+		l.seen.chunks.recycle(&spareCoverage)
 	}
 	l.entries, l.weight, l.thinned, l.seen = l.entries[:0], 0, 0, nil
 }
@@ -166,61 +169,4 @@ func (l *accessLog) isRewritten(index, epochBits int) bool {
 		}
 	}
 	return load.rewritten
-}
-
-// coverage has a bit for each dword of a page.
-type coverage struct{ once, twice [pageSize / 4 / 64]uint64 }
-
-// thin keeps the log in proportion to the memory that is read, however often that is. It drops the
-// stores, and the loads of nothing but what two others have read: one of those is seldom the writer's own.
-func (l *accessLog) thin(epochBits int) {
-	// Marking a long entry takes much time and saves little, so they stay as long as there is room.
-	const long, room = 64, 1 << 20
-	if l.seen == nil {
-		l.seen = map[uint64]*coverage{}
-	}
-	for i := l.thinned; i < len(l.entries); i++ {
-		l.entries[i].rewritten = l.entries[i].site.role == reads && l.isRewritten(i, epochBits)
-	}
-	kept := slices.DeleteFunc(l.entries[l.thinned:], func(e entry) bool {
-		return e.site.role != reads || (e.count < long || l.thinned > room) && !l.cover(&e)
-	})
-	for i := range kept {
-		if kept[i].IsSketch() {
-			kept[i].Pattern = new(*kept[i].Pattern)
-		}
-	}
-	l.sketches.recycle()
-	l.thinned += len(kept)
-	l.entries, l.weight = l.entries[:l.thinned], 0
-}
-
-// cover marks what an entry read, and reports whether some of it had not yet been read twice.
-func (l *accessLog) cover(e *entry) (needed bool) {
-	const wordDwords, pageDwords = 64, pageSize / 4
-	var page *coverage
-	var pageNumber uint64
-	for n := range e.count {
-		f := e.nth(n)
-		for r := f.Runs(); r.More(); {
-			lane, lanes := r.Next()
-			start := f.Address(lane)
-			for at, end := start/4, (start+uint64(lanes)*uint64(e.site.extent)+3)/4; at < end; {
-				if page == nil || pageNumber != at/pageDwords {
-					pageNumber = at / pageDwords
-					if page = l.seen[pageNumber]; page == nil {
-						page = new(coverage)
-						l.seen[pageNumber] = page
-					}
-				}
-				word, count := at%pageDwords/wordDwords, min(end-at, wordDwords-at%wordDwords)
-				mask := (uint64(1)<<count - 1) << (at % wordDwords)
-				needed = needed || mask&^page.twice[word] != 0
-				page.twice[word] |= page.once[word] & mask
-				page.once[word] |= mask
-				at += count
-			}
-		}
-	}
-	return needed
 }

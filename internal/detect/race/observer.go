@@ -78,7 +78,7 @@ func (o *observer) join(d *Detector) {
 	o.deferred.claims = claims{table: &d.claims}
 	o.sites.trim()
 	o.recorded.forget()
-	o.screened = screenedOutlines{}
+	o.screened.forget()
 }
 
 func (o *observer) leave() {
@@ -111,6 +111,9 @@ func (s *space) begin(first, last uint64) {
 }
 
 func (s *space) isOwn(c cell) bool { return c.turn()-s.first <= s.now-s.first }
+
+// isOrdered reports whether a write is the workgroup's own, from before a barrier.
+func (s *space) isOrdered(c cell) bool { return s.isOwn(c) && c.turn() != s.now }
 
 // Access implements gpuevent.Observer.
 func (o *observer) Access(a *gpuevent.Access) {
@@ -208,7 +211,7 @@ func (o *observer) isPoll(s *space, at *site, a *gpuevent.Access, f footprint, w
 		// In global memory, the store that cleared a flag keeps its cell from the atomics that set it.
 		mayHideAtomic := s == &o.global && f.Highest == 0 && s.isOwn(c)
 		if c != 0 && (c.turn() == s.now && c.wave() != wave || mayHideAtomic) {
-			return at.polls.settle(func() bool { return wouldWait(a.Wave) })
+			return at.polls.settle(func() bool { return gpuevent.WouldWait(a.Wave) })
 		}
 	}
 	return false

@@ -19,8 +19,9 @@ func (o *observer) overwrite(s *space, p *piece, changed byteSet) {
 	line := lineOf(p.address)
 	won := p.bytes
 	var inherited byteSet // where what an earlier store changed still counts
+	var repeated byteSet  // those that this very store has already, as in a loop
 	p.shares(line, p.bytes, func(previous share) bool {
-		ordered := s.isOwn(previous.cell) && previous.cell.turn() != s.now
+		ordered := s.isOrdered(previous.cell)
 		var wins bool
 		switch {
 		case s.Space == gpuevent.LDS && previous.cell.turn() != s.now:
@@ -30,6 +31,9 @@ func (o *observer) overwrite(s *space, p *piece, changed byteSet) {
 			wins = p.cell.kind() > previous.cell.kind() || p.cell.kind() == previous.cell.kind() && (ordered || p.cell.kind() == plain)
 		default:
 			wins = o.compete(s, p, previous)
+		}
+		if previous.cell == p.cell {
+			repeated |= previous.bytes
 		}
 		if !wins {
 			won &^= previous.bytes
@@ -41,8 +45,10 @@ func (o *observer) overwrite(s *space, p *piece, changed byteSet) {
 	if won == 0 {
 		return
 	}
-	p.vacate(line, won)
-	p.add(line, share{p.cell, won})
+	if moved := won &^ repeated; moved != 0 {
+		p.vacate(line, moved)
+		p.add(line, share{p.cell, moved})
+	}
 	p.lines[line].changed = p.lines[line].changed&^(won&^inherited) | changed&won
 	if s.Space != gpuevent.Global || p.values == nil {
 		return

@@ -3,7 +3,6 @@ package race
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 	"sync"
 
 	"github.com/hsasan/hsasan/internal/lanewise"
@@ -133,10 +132,13 @@ func (p *page) vacate(line uint64, bytes byteSet) {
 		return
 	}
 	crowd := &p.crowds[line]
-	for i := range crowd.shares {
-		crowd.shares[i].bytes &^= bytes
+	kept := crowd.shares[:0]
+	for _, s := range crowd.shares {
+		if s.bytes &^= bytes; s.bytes != 0 {
+			kept = append(kept, s)
+		}
 	}
-	crowd.shares, crowd.bytes = slices.DeleteFunc(crowd.shares, func(s share) bool { return s.bytes == 0 }), crowd.bytes&^bytes
+	crowd.shares, crowd.bytes = kept, crowd.bytes&^bytes
 }
 
 // add needs the share's bytes to be vacant.

@@ -123,7 +123,7 @@ func newSite(key siteKey, a *gpuevent.Access) *site {
 	switch marked := scope > isa.ScopeWorkgroup; {
 	case a.Direction == isa.Update:
 		s.role, s.returns = updates, a.Result.Kind != isa.Absent && !isDropped(a.Result, s.following, afterReturn)
-	case a.Direction == isa.Load && (marked || in.SLC && wouldWait(a.Wave)): // a non-temporal load can see what others write
+	case a.Direction == isa.Load && (marked || in.SLC && gpuevent.WouldWait(a.Wave)): // a non-temporal load can see what others write
 		s.role = acquires
 	case a.Direction == isa.Store && (marked || in.Encoding == isa.Flat && isAwaited(s.following)):
 		s.role = releases

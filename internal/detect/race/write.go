@@ -178,7 +178,7 @@ func (o *observer) enter(s *space, c cell, address uint64, old, values []byte) {
 			p.reset()
 		}
 		p.start, p.end, p.latest = min(p.start, uint16(start)), max(p.end, uint16(start+count)), max(p.latest, s.now)
-		if s.Space == gpuevent.LDS || values == nil || !p.claimLines(c, start, old[:count], values[:count]) {
+		if s.Space == gpuevent.LDS || values == nil || !p.claimLines(s, c, start, old[:count], values[:count]) {
 			o.enterLines(s, p, c, address, old[:count], values)
 		}
 		if address, old = address+uint64(count), old[count:]; values != nil {
@@ -187,20 +187,24 @@ func (o *observer) enter(s *space, c cell, address uint64, old, values []byte) {
 	}
 }
 
-// claimLines is enterLines for the usual store to global memory: of whole lines, which nothing has written.
-func (p *page) claimLines(c cell, start int, old, values []byte) bool {
+// claimLines is enterLines for the usual store to global memory: of whole lines, which at most its own
+// wave has stored to, or its workgroup before a barrier.
+func (p *page) claimLines(s *space, c cell, start int, old, values []byte) bool {
 	if (start|len(old))%lineSize != 0 || p.crowded != 0 {
 		return false
 	}
 	lines := p.lines[start/lineSize:][:len(old)/lineSize]
 	for i := range lines {
-		if lines[i].bytes != 0 {
+		if l := &lines[i]; l.bytes != 0 && (c.kind() != plain || l.cell.kind() != plain || !l.cell.sameActor(c) && !s.isOrdered(l.cell)) {
 			return false
 		}
 	}
 	for i := range lines {
 		l := &lines[i]
-		l.cell, l.bytes, l.changed = c, ^byteSet(0), lineDifferences(old[i*lineSize:], values[i*lineSize:])
+		if !l.cell.sameActor(c) {
+			l.changed = 0
+		}
+		l.cell, l.bytes, l.changed = c, ^byteSet(0), l.changed&l.bytes|lineDifferences(old[i*lineSize:], values[i*lineSize:])
 	}
 	copy(p.values[start:], values)
 	return true

@@ -50,7 +50,7 @@ func newInstruction(key instructionKey, a *gpuevent.Access) *instruction {
 		}
 	case inst.Encoding == isa.MUBUF:
 		in.use = tileRead
-	case (inst.SLC || isOneWord(a)) && slices.ContainsFunc([]uint32{0, 1, math.MaxInt32, math.MaxUint32}, a.Wave.WouldSpin):
+	case (inst.SLC || isOneWord(a)) && gpuevent.WouldWait(a.Wave):
 		in.use = Poll
 	}
 	return in

@@ -49,6 +49,7 @@ type Code struct {
 	// For each instruction of a translated section, where to enter it, and where other sections jump to it. Some have neither.
 	entries, arrivals []atomic.Uintptr
 	sites             []*site
+	trials            []trial // if the code journals
 
 	mu       sync.Mutex
 	sections []*block
@@ -63,6 +64,9 @@ func Prepare(code []Instruction, options Options) *Code {
 		options: options, code: code, isTarget: make([]bool, len(code)),
 		entries: make([]atomic.Uintptr, len(code)), arrivals: make([]atomic.Uintptr, len(code)), sites: make([]*site, len(code)),
 		sections: make([]*block, len(code)/SectionSize+1), windows: make([]*window, len(code)/windowSize+1), routines: map[any]*block{},
+	}
+	if options.Watch.Journals {
+		c.trials = make([]trial, len(code))
 	}
 	for i, in := range code {
 		if in.Target >= 0 {

@@ -102,12 +102,10 @@ func (t *translator) canJournal(i int, access isa.Access) bool {
 	switch {
 	case !t.Watch.Journals || in.Encoding == isa.Scratch || in.Scope() != isa.ScopeNone || in.BypassesCache():
 		return false
-	case access.Direction == isa.Load: // the scalar cache never shows what others write
-		return in.Encoding == isa.SMEM || !t.window.mayPoll[i-t.window.first]
 	case access.Direction == isa.Update:
 		return routineFor(in, access, access.Parts[0]).canJournalScattered()
 	}
-	return access.Size != 12 && access.Half != isa.Word1
+	return access.Direction == isa.Load || access.Half != isa.Word1
 }
 
 // requireRoom is for the start of a routine. It leaves the Team in CX, and uses AX.
@@ -275,6 +273,10 @@ func (t *translator) journalValues(s *shape, data, host x86.Reg) {
 	load := *s
 	load.direction, load.half = isa.Load, isa.Whole
 	joinLanes := func(from x86.Reg, to int) {
+		if s.size == 12 {
+			t.joinTriples(from, values.At(to))
+			return
+		}
 		t.straight(func(b *builder) {
 			for lane := 0; lane < t.WaveSize; lane += int(t.width / 4) {
 				b.storeAdjacent(s.routine, from.At(4*lane), values.At(to+lane*s.size))
@@ -292,4 +294,20 @@ func (t *translator) journalValues(s *shape, data, host x86.Reg) {
 		joinLanes(loaded, 0)
 	}
 	joinLanes(data, size)
+}
+
+// joinTriples lays three registers out lane by lane. It uses AX, BX and CX.
+func (t *translator) joinTriples(registers x86.Reg, to x86.Operand) {
+	const lane, next = x86.CX, x86.BX
+	t.Do(x86.LoadAddress, x86.Quad, next, to)
+	t.Set(lane, 0)
+	top := t.Here()
+	for n := range 3 {
+		t.Do(x86.Load, x86.Long, x86.AX, registers.At(n*lanesBytes).Indexed(lane, 4))
+		t.Do(x86.Store, x86.Long, x86.AX, next.At(4*n))
+	}
+	t.Immediate(x86.Add, x86.Quad, next.Direct(), 12)
+	t.Immediate(x86.Add, x86.Long, lane.Direct(), 1)
+	t.Immediate(x86.Compare, x86.Long, lane.Direct(), int32(t.WaveSize))
+	t.JumpIf(x86.Below, top)
 }

@@ -67,10 +67,13 @@ func (t *translator) beforeObservedAccess(i int, access isa.Access) (skip x86.La
 		t.jumpIfScratch(in, entry)
 	}
 	switch skip = t.NewLabel(); {
-	case isJournaled && in.Encoding == isa.SMEM:
+	case isJournaled && in.Encoding == isa.SMEM: // the scalar cache never shows what others write, so it is no poll
 		t.scalarLoad(i, access, journaled)
 		t.Jump(skip)
 	case isJournaled:
+		if access.Direction == isa.Load && t.window.mayPoll[i-t.window.first] {
+			t.pauseUnlessAcquitted(i)
+		}
 		t.callRoutine(t.vectorAccess(i, access, journaled), true)
 		t.Jump(skip)
 	case isLoud:

@@ -1,5 +1,6 @@
 // Accesses of each width, by all lanes and by some, in a loop that fills several journals. LDS is all zeros before and after.
 typedef u32 u32x4 __attribute__((ext_vector_type(4)));
+struct Triple { u32 x, y, z; };
 
 template <class T> DEVICE static inline __attribute__((always_inline)) void pass(T *shared, T *global, u32 round) {
   u32 t = ITEM(x);
@@ -25,6 +26,12 @@ KERNEL widths(u32x4 *buffer, u32 rounds, const u32x4 *__restrict table) {
     pass((u32 *)shared, (u32 *)global, round);
     pass((u64 *)shared, (u64 *)global, round);
     pass(shared, global, round);
+    ((Triple *)shared)[ITEM(x)] = ((Triple *)global)[127 - ITEM(x)];
+    BARRIER();
+    if (ITEM(x) < 70 - round) ((Triple *)global)[ITEM(x)] = ((Triple *)shared)[ITEM(x) + 1];
+    BARRIER();
+    shared[ITEM(x)] = 0;
+    BARRIER();
     if (ITEM(x) / 8 == 9) global[200 + ITEM(x) % 8 + round * 8] = table[GROUP(x) + round]; // a scalar load
   }
 }
