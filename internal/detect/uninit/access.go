@@ -35,7 +35,7 @@ func (o *observer) Access(a *gpuevent.Access) {
 	}
 	switch a.Direction {
 	case isa.Load:
-		if lanes := in.suspects(a); lanes != 0 {
+		if lanes := in.suspects(a); lanes != 0 && !o.tool.spent.has(a) {
 			o.waveOf(a).load(a, in, lanes)
 		}
 	case isa.Store:
@@ -88,7 +88,7 @@ func (r *reading) read(lane int, into *dwords) (found bool) {
 
 func (w *wave) newLoad(a *gpuevent.Access) *load {
 	return &load{
-		launch: w.tool.launch, site: w.Site(0), groupSize: w.group.Size, firstItem: uint32(a.Number * w.group.WaveSize),
+		launch: w.tool.launch, site: w.Site(0), calls: a.Calls, groupSize: w.group.Size, firstItem: uint32(a.Number * w.group.WaveSize),
 		space: a.Space, size: a.Size, isPoll: w.Inst().BypassesCache(),
 	}
 }
@@ -146,7 +146,7 @@ func (w *wave) store(a *gpuevent.Access, in space, lanes uint64) {
 		return
 	}
 	if a.Space == gpuevent.Global && w.suspects(&a.Value) != 0 {
-		w.ForgetQuiet()
+		w.global.forgetQuiet(w)
 	}
 	if a.Wave.Inst().ToLDS {
 		for lane := range alu.EachLane(lanes & w.transit.lanes) {

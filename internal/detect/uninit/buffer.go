@@ -147,9 +147,6 @@ func (b *buffer) suspectLanes(a *gpuevent.Access) (lanes uint64) {
 // writtenAround widens a written range, by up to some pages on either side.
 func (b *buffer) writtenAround(r Range) Range {
 	const reach = 128 * pageSize
-	if b.suspect.Load() == 0 {
-		return b.Range
-	}
 	for limit := min(r.End+reach, b.End); r.End < limit; {
 		step := pageSize - r.End%pageSize
 		if state := b.pages[b.page(r.End)].Load(); state != written {

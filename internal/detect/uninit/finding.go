@@ -53,6 +53,7 @@ const (
 func (w *wave) report(how use, t taint, lanes uint64) {
 	t.load.settled = true
 	if _, repeated := w.tool.judged.LoadOrStore(useKey{w.PC(), t.load.site.PC}, true); repeated {
+		w.tool.spent.noteRepeat(loadSite{t.load.site.PC, t.load.calls})
 		return
 	}
 	if finding, ok := w.describe(how, t, lanes); ok {

@@ -1,6 +1,8 @@
 package uninit
 
 import (
+	"slices"
+
 	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/isa"
@@ -13,6 +15,8 @@ type globalSpace struct {
 	epoch      uint64
 	recent     [16]region
 	found      int // how many regions have been put in recent
+	// The stretches that were last found to be written, since another tool may stop the code there all the same.
+	quiet [4]Range
 
 	polled []Address // the starts of the buffers that the workgroup has read past the cache
 
@@ -29,6 +33,12 @@ func (g *globalSpace) bind(m *Memory, mayBeQuiet bool) {
 		*g = globalSpace{memory: m, epoch: m.epoch.Load()}
 	}
 	g.mayBeQuiet = mayBeQuiet
+	clear(g.quiet[:])
+}
+
+func (g *globalSpace) forgetQuiet(w gpuevent.Wave) {
+	clear(g.quiet[:])
+	w.ForgetQuiet()
 }
 
 func (g *globalSpace) regionAt(addr Address) *region {
@@ -66,14 +76,23 @@ func (g *globalSpace) isWrittenHull(a *gpuevent.Access, hull Range) bool {
 		return false
 	}
 	if g.mayBeQuiet && !a.Wave.Inst().BypassesCache() {
-		around := g.regionAt(hull.Start)
-		quiet := around.Range
-		if around.buffer != nil {
-			quiet = around.buffer.writtenAround(hull)
-		}
+		quiet := g.writtenAround(hull)
 		a.Wave.Quiet(quiet.Start, quiet.End, hull.Start)
 	}
 	return true
+}
+
+func (g *globalSpace) writtenAround(hull Range) Range {
+	around := g.regionAt(hull.Start)
+	if around.buffer == nil || around.buffer.suspect.Load() == 0 {
+		return around.Range
+	}
+	if i := slices.IndexFunc(g.quiet[:], func(r Range) bool { return r.covers(hull) }); i >= 0 {
+		return g.quiet[i]
+	}
+	copy(g.quiet[1:], g.quiet[:])
+	g.quiet[0] = around.buffer.writtenAround(hull)
+	return g.quiet[0]
 }
 
 func (g *globalSpace) suspects(a *gpuevent.Access) (lanes uint64) {

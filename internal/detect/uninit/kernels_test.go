@@ -2,6 +2,7 @@ package uninit
 
 import (
 	"regexp"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -86,4 +87,42 @@ func TestATransposingLoadTakesTheMarksAlong(t *testing.T) {
 	findings := run(16)
 	require.Len(t, findings, 1)
 	assert.EqualValues(t, 15, findings[0].WorkItem[0])
+}
+
+// tracedCounter counts the accesses after which a tool is tracing the wave.
+type tracedCounter struct {
+	gpuevent.Tool
+	traced atomic.Int64
+}
+
+type countedObserver struct {
+	gpuevent.Observer
+	traced *atomic.Int64
+}
+
+func (c *tracedCounter) Begin(g *gpuevent.Workgroup) gpuevent.Observer {
+	return countedObserver{c.Tool.Begin(g), &c.traced}
+}
+
+func (c countedObserver) Access(a *gpuevent.Access) {
+	c.Observer.Access(a)
+	if o := c.Observer.(*observer); o.waves[a.Number].isTraced {
+		c.traced.Add(1)
+	}
+}
+
+func TestALoadThatOnlyRepeatsAFindingIsLeftAlone(t *testing.T) {
+	const source = `KERNEL twice(u32 *first, u32 *second, u32 *out) {
+  out[ID(x)] = first[ID(x)] * 3;
+  if (GROUP(x) == 999) out[ID(x)] = second[ITEM(x)] * 5;
+}`
+	const waves = 1000
+	r := newRig(t, kt.NewDevice(t), builds[0].Arch, builds[0].Compile(t, source))
+	var findings atomic.Int64
+	tool := &tracedCounter{Tool: NewTool(r.memory, nil, func(Finding) { findings.Add(1) })}
+	d := r.module.Dispatch("twice", kt.Linear(64*waves, 64), r.fresh(256*waves), r.fresh(256), r.device.Allocate(256*waves))
+	d.Tools = []gpuevent.Tool{tool}
+	require.NoError(t, r.device.Execute(d))
+	assert.EqualValues(t, 2, findings.Load())
+	assert.Less(t, tool.traced.Load(), int64(waves/2))
 }

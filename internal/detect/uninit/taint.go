@@ -46,6 +46,7 @@ func (t taint) join(other taint) taint {
 type load struct {
 	launch    Launch
 	site      gpuevent.Site
+	calls     uint64 // as in a gpuevent.Actor
 	groupSize [3]uint32
 	firstItem uint32 // of its wave
 	space     gpuevent.Space

@@ -14,6 +14,7 @@ type Tool struct {
 	launch Launch
 	report func(Finding)
 	judged sync.Map // of the useKeys that have been reported or dismissed
+	spent  spentLoads
 }
 
 type useKey struct{ use, load Address }
