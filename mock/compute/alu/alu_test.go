@@ -63,6 +63,8 @@ var examples = []example{
 	{text: "v_log_f32 v0, v2", sources: of(single(1024)), want: single(10)},
 	{text: "v_cubeid_f32 v0, v2, v4, v6", sources: of(single(1), single(-3), single(2)), want: single(3)},
 	{text: "v_trig_preop_f64 v[0:1], v[2:3], 0", sources: of(double(1)), want: 0x3fe45f306dc9c882},
+	{text: "v_trig_preop_f64 v[0:1], v[2:3], 2", sources: of(double(0x1p61)), want: 0x38d77036d8a5664f},
+	{text: "v_trig_preop_f64 v[0:1], v[2:3], 31", sources: of(double(1)), want: 0},
 	{text: "v_div_fixup_f16 v0, v2, v4, v6", sources: of(0x3c00, 0x8000, 0x3c00), want: 0xaaaafc00},
 
 	{text: "v_add_f32 v0, v2, v4", sources: of(single(1), single(1e-30)), mode: alu.Mode(alu.Upward), want: single(1) + 1},

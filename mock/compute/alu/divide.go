@@ -1,6 +1,7 @@
 package alu
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"sync"
@@ -94,8 +95,8 @@ func divideFixup(w *work, quotient, d, n float64) float64 {
 
 const twoOverPiBits = 1200
 
-// twoOverPi is the first bits of 2/π as an integer, from Machin's formula.
-var twoOverPi = sync.OnceValue(func() *big.Int {
+// twoOverPi is the first bits of 2/π and then zeros, the highest first, from Machin's formula.
+var twoOverPi = sync.OnceValue(func() []byte {
 	const precision = twoOverPiBits + 64
 	arccot := func(x int64) *big.Int {
 		sum, power := new(big.Int), new(big.Int).Lsh(big.NewInt(1), precision)
@@ -109,7 +110,7 @@ var twoOverPi = sync.OnceValue(func() *big.Int {
 	quarterPi := new(big.Int).Lsh(arccot(5), 2)
 	quarterPi.Sub(quarterPi, arccot(239))
 	half := new(big.Int).Lsh(big.NewInt(1), precision+twoOverPiBits-1)
-	return half.Quo(half, quarterPi)
+	return append(half.Quo(half, quarterPi).FillBytes(make([]byte, twoOverPiBits/8)), make([]byte, 8)...)
 })
 
 // twoOverPiSegment is v_trig_preop: 53 bits of 2/π, from where they matter for reducing x.
@@ -117,13 +118,7 @@ func twoOverPiSegment(_ *work, x float64, segment, _ int64) float64 {
 	const firstShifted, firstScaled = 1077, 1968
 	exponent := Double.exponent(x)
 	shift := int(segment&31)*53 + max(exponent-firstShifted, 0)
-	var digits uint64
-	for i := range 53 {
-		digits <<= 1
-		if position := twoOverPiBits - 1 - shift - i; position >= 0 {
-			digits |= uint64(twoOverPi().Bit(position))
-		}
-	}
+	digits := binary.BigEndian.Uint64(twoOverPi()[min(shift, twoOverPiBits)/8:]) << (shift % 8) >> (64 - 53)
 	if exponent >= firstScaled {
 		shift -= 128
 	}
