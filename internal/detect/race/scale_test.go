@@ -34,6 +34,18 @@ func TestFindingsDoNotDependOnOrderOrSize(t *testing.T) {
 	require.Empty(t, r.launch("corner", edge, 1))
 }
 
+func TestShortCutsForStoresLoseNoRace(t *testing.T) {
+	r, groups := newRig(t, builds[0], kt.Source(t, "scale.hip")), kt.Linear(64*128, 128)
+	for kernel, want := range map[string]string{
+		"half_a_step": "data-race in work+20992, store 41.0, store 40.64", "stored_twice": "data-race in work+0, load 40.0, store 0.0",
+	} {
+		for range 3 { // after which the kernel has been translated
+			require.Empty(t, r.launch(kernel, groups, 64))
+		}
+		require.Equal(t, []string{want}, r.summaries(r.launch(kernel, groups, 40)))
+	}
+}
+
 func TestLoadsThroughADescriptorMayOverreach(t *testing.T) {
 	const source = `KERNEL shift(PARAMETERS) {
   u32 i = ID(x), next = (i + 256) % 1024;

@@ -12,6 +12,18 @@ KERNEL late_disagreement(PARAMETERS) { if (ITEM(x) == 5) *out = GROUP(x) < remov
 
 KERNEL lost_updates(PARAMETERS) { if (ITEM(x) == 0) out[GROUP(x) % 3] += 1; }
 
+// The given workgroup's second wave stores where the next one's first does.
+KERNEL half_a_step(PARAMETERS) { work[ID(x) + (GROUP(x) == removed ? 64 : 0)] = GROUP(x) + 1; }
+
+// A store that changes nothing must not hide its wave's earlier one.
+KERNEL stored_twice(PARAMETERS) {
+  if (GROUP(x) == removed) out[ITEM(x)] = work[ITEM(x)];
+  for (u32 k = 0; k < 2 && GROUP(x) == 0; k++) {
+    work[ITEM(x)] = 0x01020304;
+    asm volatile("" ::: "memory");
+  }
+}
+
 KERNEL corner(PARAMETERS) {
   SHARED u32 s[2];
   u32 x = ITEM(x), y = ITEM(y), z = ITEM(z);
@@ -23,8 +35,10 @@ KERNEL corner(PARAMETERS) {
 // Scattered loads, many more than a log holds, come between the two accesses of a race.
 template <class T> HELPER void long_search(T *table, u32 *out, u32 removed) {
   u32 t = ITEM(x), at = t;
-  if (t == 0) out[256] = table[1024];
-  for (u32 k = 0; k < 32 << 10; k++) at += table[(at * at >> 3) % 1024] + k * t;
+  for (u32 k = 0; k < 32 << 10; k++) {
+    at += table[(at * at >> 3) % 1024] + k * t;
+    if (t == 0 && k == 9) out[256] = table[1024];
+  }
   out[t] = at;
   if (t == 127) table[1024 + removed] = 5;
 }
