@@ -50,7 +50,7 @@ func newInstruction(key instructionKey, a *gpuevent.Access) *instruction {
 		}
 	case inst.Encoding == isa.MUBUF:
 		in.use = tileRead
-	case (inst.SLC || isOneWord(a)) && gpuevent.WouldWait(a.Wave):
+	case (inst.SLC || isOneWord(a)) && trials.isPoll(key, a.Wave):
 		in.use = Poll
 	}
 	return in

@@ -92,6 +92,9 @@ func (f *Footprint) addTileStarts(to *pages) {
 	}
 }
 
+// mostKnown bounds what is remembered of instructions, as that keeps decoded code alive.
+const mostKnown = 1 << 13
+
 // observer watches one workgroup at a time.
 type observer struct {
 	gpuevent.Ignore
@@ -178,7 +181,6 @@ func (o *observer) find(key instructionKey, a *gpuevent.Access) *instruction {
 }
 
 func (o *observer) moveSitesTo(f *Footprint) {
-	const mostKnown = 1 << 13 // they keep decoded code alive
 	if f.sites == nil {
 		f.sites = make([]site, 0, len(o.used))
 	}
