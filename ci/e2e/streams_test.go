@@ -47,6 +47,7 @@ func TestStreamRaces(t *testing.T) {
 		program = program.Options("detect_races=1")
 		checkGoingOn(t, program, append(racesOfCalls(),
 			planted("kernels", streamRace, noSummary|launched, "kernel vs kernel", "READ of size 16384", "in stream 2 (", "Previous WRITE", "in stream 1 ("),
+			planted("lookups", streamRace, 0, "fill vs kernel", "in look_up"),
 			planted("recorded_too_soon", streamRace, 0, "fill vs kernel"),
 			planted("null_stream", streamRace, 0, "in the null stream", "hipStreamNonBlocking"),
 			planted("per_thread", streamRace, 0, "in the per-thread stream of T0"),

@@ -3,22 +3,20 @@ package gpuevent
 import "unsafe"
 
 // Outline is what the journals of some whole workgroups have in common. They differ only in what they store,
-// in the addresses of scattered accesses, and in where in global memory each Step starts.
+// in the addresses of gathers, and in where each Step starts.
 type Outline struct {
-	// Steps are the accesses to global memory, in the order of their first records.
+	// Steps are in the order of their first records.
 	Steps []Step
 	// Turns has one more than the barrier has openings.
 	Turns []Turn
-	// UpdatesLDS says that there are records of LDSUpdate, which are no steps.
-	UpdatesLDS bool
 
 	records []outlined
 }
 
 // Turn is what lies between two openings.
 type Turn struct {
-	Steps  []Step
-	Stores []int // the records of its GlobalStores, in order
+	Steps  []Step // a part of the outline's
+	Stores []int  // the records of its GlobalStores, in order
 }
 
 // Step is a record. For a GlobalLoad or a GlobalStore, it also stands for later ones of its operation,
@@ -35,9 +33,9 @@ type Step struct {
 type outlined struct {
 	pattern      *Pattern
 	active, role uint64
-	// Its base is offset, plus the bits of mask in another record's.
-	offset, mask uint64
-	other        int
+	// Its base is offset more than another record's.
+	offset uint64
+	other  int
 }
 
 // role is a record's Operation, Wave and Kind, which one load gets.
@@ -46,37 +44,36 @@ func (r *Record) role() uint64 {
 	return *(*uint64)(unsafe.Pointer(&r.Operation)) &^ values
 }
 
-// NewOutline returns that of a workgroup's records.
+// NewOutline returns that of a workgroup's records, or nil if one is a GlobalScatter.
 func NewOutline(records []Record) *Outline {
-	o := &Outline{records: make([]outlined, len(records))}
+	o := &Outline{records: make([]outlined, len(records)), Steps: make([]Step, 0, len(records))}
 	latest := map[uint32]int{} // the turn's last step of each operation
-	var turn Turn
+	var stores []int
+	turnStart := 0
 	endTurn := func() {
-		o.Steps, o.Turns, turn = append(o.Steps, turn.Steps...), append(o.Turns, turn), Turn{}
+		o.Turns, turnStart, stores = append(o.Turns, Turn{o.Steps[turnStart:], stores}), len(o.Steps), nil
 		clear(latest)
 	}
 	for i := range records {
 		r, like := &records[i], &o.records[i]
-		*like = outlined{pattern: r.Pattern, active: r.Active, role: r.role(), mask: ^uint64(0), other: i}
+		*like = outlined{pattern: r.Pattern, active: r.Active, role: r.role(), other: i}
 		switch r.Kind {
 		case GlobalLoad, GlobalStore:
 			n, ok := latest[r.Operation]
-			if ok && turn.Steps[n].extend(&records[turn.Steps[n].Index], r) {
-				like.other, like.offset = turn.Steps[n].Index, r.Base-records[turn.Steps[n].Index].Base
+			if ok && o.Steps[n].extend(&records[o.Steps[n].Index], r) {
+				like.other, like.offset = o.Steps[n].Index, r.Base-records[o.Steps[n].Index].Base
 			} else {
-				n, turn.Steps = len(turn.Steps), append(turn.Steps, Step{Index: i, Count: 1})
+				n, o.Steps = len(o.Steps), append(o.Steps, Step{Index: i, Count: 1})
 			}
 			if latest[r.Operation] = n; r.Kind == GlobalStore {
-				turn.Stores, turn.Steps[n].Stores = append(turn.Stores, i), append(turn.Steps[n].Stores, i)
+				stores, o.Steps[n].Stores = append(stores, i), append(o.Steps[n].Stores, i)
 			}
 		case GlobalGather:
-			turn.Steps = append(turn.Steps, Step{Index: i, Count: 1})
-		case LDSLoad, LDSStore:
-			like.offset, like.mask = r.Base, 0
+			o.Steps = append(o.Steps, Step{Index: i, Count: 1})
 		case Opens:
 			endTurn()
 		default:
-			o.UpdatesLDS = o.UpdatesLDS || r.Kind == LDSUpdate
+			return nil
 		}
 	}
 	endTurn()
@@ -108,9 +105,26 @@ func (o *Outline) Fits(records []Record) bool {
 	likes := o.records[:len(records)]
 	for i := range records {
 		r, like := &records[i], &likes[i]
-		if r.Pattern != like.pattern || r.Active != like.active || r.role() != like.role || r.Base != records[like.other].Base&like.mask+like.offset {
+		if r.Pattern != like.pattern || r.Active != like.active || r.role() != like.role || r.Base != records[like.other].Base+like.offset {
 			return false
 		}
 	}
 	return true
+}
+
+// Series returns how many workgroups can be read together, as a Journal's Count has it. The first fits, and a Begins follows each.
+func (o *Outline) Series(records []Record) int {
+	period := len(o.records) + 1
+	if len(records) < 2*period || records[2*period-1].Kind != Begins || !o.Fits(records[period:2*period-1]) {
+		return 1
+	}
+	later := records[2*period:]
+	earlier, between := records[:len(later)], records[period:][:len(later)]
+	for i := range later {
+		a, b, c := &earlier[i], &between[i], &later[i]
+		if c.Pattern != b.Pattern || c.Active != b.Active || c.role() != b.role() || c.Base-b.Base != b.Base-a.Base && c.Pattern != nil {
+			return 2 + i/period
+		}
+	}
+	return len(records) / period
 }

@@ -26,17 +26,6 @@ type Pattern struct {
 	isSketch  bool
 }
 
-// DwordSet has a bit for each of 64 dwords, of which the first is number 64*Index.
-type DwordSet struct {
-	Index int
-	Bits  uint64
-}
-
-// From returns the set in two words of bits, if a pattern's dwords are counted from some first one.
-func (s DwordSet) From(first uint64) (index int, low, high uint64) {
-	return s.Index + int(first/64), s.Bits << (first % 64), s.Bits >> 1 >> (63 - first%64)
-}
-
 // OneAddress is the pattern of a scalar access, and of lanes that all agree. It has no Size.
 var OneAddress = &Pattern{Lanes: math.MaxUint64, repeating: math.MaxUint64 &^ 1, ascending: true}
 

@@ -58,6 +58,10 @@ type Workgroup struct {
 	// LDSMarks, which Begin may set, has a byte for each of the first of LDS. There, a store is quiet and clears the
 	// marks of its bytes, and any other access is quiet if they are clear. For Next, each has started as FreshMark.
 	LDSMarks []uint32
+
+	// These two are empty unless AllowsJournal is in force. Begin may add to LDSWatched: a turn that uses any of
+	// that is not orderly. LDSWritten has what the earlier turns have stored in journals.
+	LDSWatched, LDSWritten LDSDwords
 }
 
 // FreshMark is that of a byte of LDS when its workgroup starts.
@@ -70,19 +74,20 @@ func (g *Workgroup) Lanes(wave int) uint64 { return 1<<min(g.Items-wave*g.WaveSi
 // Each event comes before the instruction has any effect, unless it is in a Journal.
 type Observer interface {
 	Access(*Access)
-	// Arrive is a wave reaching a barrier.
+	// Arrive is a wave reaching a barrier. With a journal, it may come as late as the opening.
 	Arrive(*Arrival)
-	// Exit is a wave ending. Barriers no longer wait for it.
+	// Exit is a wave ending. Barriers no longer wait for it. With a journal, it comes only
+	// before an opening, and only if the wave has written to LDS since the last.
 	Exit(Wave)
 	// Open is the barrier letting its waves go on.
 	Open()
 	Fence(Wave)
 	// Step is any instruction of a wave that is traced. It comes before the instruction's other events.
 	Step(Wave)
-	// Read gets records of every kind, whatever the tool subscribes to. They are valid only during the call.
+	// Read needs AllowsJournal or Wave.Defer. It may get records that the tool has not asked for. They are valid only during the call.
 	Read(*Journal)
 	// Next, which needs AllowsJournal or AllowsQuiet, is End and Begin in one. The Workgroup is now a later one of the
-	// same size, which may have run for a while. Any between the two had no events. It does not follow one that has
+	// same size, which may have run for a while. Any between the two had no events but in a Journal's Count, which may take in this one too. It does not follow one that has
 	// been traced, nor, with AllowsQuiet, one that has scratch.
 	Next()
 	// End is the last call, also when the dispatch fails.
@@ -112,15 +117,41 @@ type Wave interface {
 	// That lasts until ForgetQuiet is called for a workgroup on the same goroutine, or at most until the dispatch ends.
 	Quiet(start, end, around Address)
 	ForgetQuiet()
+	Deferral() Deferral
+	// Defer is Quiet for a deferrable instruction, but its accesses there come through Observer.Read. From then on,
+	// all those of such instructions on the goroutine do so, unless they are announced.
+	Defer(start, end, around Address)
 	// MarkScratch is to the wave's Scratch, until it ends, what LDSMarks is to LDS.
 	MarkScratch(marks []uint32)
 	// Trace turns Step on or off for this observer, from the next instruction. A traced wave runs many times slower.
 	Trace(o Observer, on bool)
 }
 
+// Deferral says whether a quiet tool may hear late of an instruction's accesses to global memory.
+// None is deferrable in a kernel that has a way to hand over what it stores before it ends.
+type Deferral uint8
+
+// The answers.
+const (
+	Prompt Deferral = iota
+	// Deferrable is a store of whole dwords, or a load whose only use is to be the value of one, in the same lanes.
+	Deferrable
+	// Unloading is the deferrable store that makes such a use.
+	Unloading
+)
+
 // WouldWait reports whether a wave's load is in a loop that waits for some values to change. It is slow.
 func WouldWait(w Wave) bool {
 	return slices.ContainsFunc([]uint32{0, 1, math.MaxInt32, math.MaxUint32}, w.WouldSpin)
+}
+
+// IsAwaited reports whether a wave waits for its store at once, which is the only mark that a volatile one may have.
+func IsAwaited(w Wave) bool {
+	following, _ := w.Following()
+	for in := range following {
+		return in.AwaitsStores()
+	}
+	return false
 }
 
 // Actor is the wave of a frequent event, with what observers would otherwise have to ask it each time.

@@ -2,6 +2,7 @@ package lanewise
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -60,5 +61,30 @@ func TestSpreadMatchesThePortableOne(t *testing.T) {
 		wantLeast, wantGreatest := spreadPortable(&values, lanes, stride)
 		least, greatest := Spread(&values, lanes, stride)
 		require.Equal(t, [2]uint32{wantLeast, wantGreatest}, [2]uint32{least, greatest})
+	}
+}
+
+func TestStreamingIsCopying(t *testing.T) {
+	random, rows := rand.NewChaCha8([32]byte{}), Rows{Lines: 2, Count: 3, Pitch: 5 * lineSize}
+	before := make([]byte, rows.Count*rows.Pitch)
+	_, _ = random.Read(before)
+	after := slices.Clone(before)
+	for i := 0; i < len(after); i += 7 {
+		after[i]++
+	}
+	for _, start := range []int{0, 4} { // aligned or not
+		size := rows.Lines * lineSize
+		got, want := make([]byte, 1<<16)[start:][:rows.Count*size], make([]byte, rows.Count*size)
+		var gotLines, wantLines [6]uint64
+		StreamChanges(got, gotLines[:], before[:1], after[:1], rows)
+		for n := range rows.Count {
+			CopyLines(want[n*size:], wantLines[n*rows.Lines:][:rows.Lines], before[n*rows.Pitch:], after[n*rows.Pitch:])
+		}
+		require.Equal(t, want, got)
+		require.Equal(t, wantLines, gotLines)
+
+		sums, lanes := make([]uint32, 1<<14)[start:][:33], alu.Lanes{5: 1, 31: 2, 32: 3}
+		StreamSums(sums[:32], lanes[:], 10)
+		require.Equal(t, []uint32{10, 11, 12, 0}, []uint32{sums[0], sums[5], sums[31], sums[32]})
 	}
 }

@@ -14,7 +14,9 @@ type addressCache struct {
 
 	spans  jit.Spans
 	filled []int // the slots of spans that are not empty
-	quiet  quietSpans
+
+	quiet, deferred quietSpans
+	defers          bool // in this dispatch
 
 	recent [32]region
 	found  int // how many regions have been put in recent
@@ -26,7 +28,7 @@ type region struct {
 }
 
 func (c *addressCache) bind(w *worker) {
-	c.worker = w
+	c.worker, c.defers = w, false
 	c.forget(c.currentEpochs())
 }
 
@@ -50,6 +52,7 @@ func (c *addressCache) forget(epochs [2]uint64) {
 		c.spans[slot] = jit.Span{}
 	}
 	c.quiet.forget()
+	c.deferred.forget()
 	c.epochs, c.filled, c.found = epochs, c.filled[:0], 0
 }
 

@@ -93,7 +93,9 @@ func (e *Engine) forgetBefore(generation uint64) {
 // functionAt returns the code that is reachable from entry.
 func (e *Engine) functionAt(l *launch, entry Address) *function {
 	key := functionKey{l.Arch, l.waveSize, entry, l.subscriptions}
-	key.watch.Journals = key.watch.Journals && entry == l.entryAddress // a record does not say which function it is from
+	if entry != l.entryAddress { // a record does not say which function it is from
+		key.watch.Journals, key.watch.Defers = false, false
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	fn, generation := e.functions[key], e.generation.Load()

@@ -17,6 +17,8 @@ type subscribers struct {
 	accesses         [gpuevent.Scratch + 1][]gpuevent.Observer // by space
 	barriers, fences []gpuevent.Observer
 	readers          []gpuevent.Observer
+	quiet            gpuevent.Observer // until it is one of those
+	isScreened       bool              // accesses to LDS may be withheld from the readers
 }
 
 func (s *subscribers) add(o gpuevent.Observer, events gpuevent.Events) {
@@ -34,6 +36,8 @@ func (s *subscribers) add(o gpuevent.Observer, events gpuevent.Events) {
 	}
 	if events&gpuevent.AllowsJournal != 0 {
 		s.readers = append(s.readers, o)
+	} else if events&gpuevent.AllowsQuiet != 0 && s.quiet == nil {
+		s.quiet = o
 	}
 }
 
@@ -44,6 +48,7 @@ func (s *subscribers) clear() {
 		}
 		*list = (*list)[:0]
 	}
+	s.quiet, s.isScreened = nil, false
 }
 
 // subscriptions is what a dispatch's tools ask of its code.
@@ -65,8 +70,9 @@ func (l *launch) subscribe() (s subscriptions) {
 	}
 	if s.watch.Journals = allJournal && s.watch.Loud != 0; s.watch.Journals {
 		s.watch.HasScratch = l.scratchSize > 0
-		s.events |= gpuevent.Barriers // whose arrivals make sure of room for the opening's record
+		s.events |= gpuevent.Barriers // the screen needs the arrivals
 	}
+	s.watch.Defers = s.watch.Quiet && allJournal
 	// A kernel whose arguments are preloaded starts with the program's own pointers in registers.
 	if count, _ := l.kernel.preload(); count > 0 && s.events&gpuevent.GlobalAccesses != 0 {
 		if s.events |= gpuevent.ArgumentLoads; s.watch.Loud&gpuevent.GlobalAccesses != 0 {
@@ -100,7 +106,9 @@ func announcerFor(o *instruction, events gpuevent.Events) announcer {
 func announceArrival(w *wave, o *instruction) {
 	a := &w.group.announced.arrival
 	w.introduce(&a.Actor)
-	a.PC, a.Lanes = gpuevent.Address(o.PC), w.Exec()
+	if a.PC, a.Lanes = gpuevent.Address(o.PC), w.Exec(); w.group.subscribers.isScreened && w.noteArrival(a.Lanes) {
+		w.group.handOverLDS(false)
+	}
 	for _, s := range w.group.subscribers.barriers {
 		s.Arrive(a)
 	}
@@ -116,6 +124,12 @@ func (w *wave) introduce(a *gpuevent.Actor) {
 }
 
 func announceExit(w *wave, _ *instruction) {
+	if !w.group.subscribers.isScreened {
+		w.announceExit()
+	}
+}
+
+func (w *wave) announceExit() {
 	for _, s := range w.group.subscribers.barriers {
 		s.Exit(observedWave{w})
 	}
@@ -165,6 +179,10 @@ func (g *workgroup) beginObserving() {
 		Index: g.index, ID: g.id, Size: g.size, Items: g.items(), Waves: len(g.waves), WaveSize: g.waveSize,
 		LDS: bytesOf(g.lds)[:g.LDSSize], ScratchSize: g.scratchSize, MayBeQuiet: g.subscriptions.watch.Quiet,
 	}
+	if g.subscribers.isScreened = g.subscriptions.watch.Journals; g.subscribers.isScreened {
+		g.team.KeepJournal()
+		g.beginScreening()
+	}
 	for _, tool := range g.Tools {
 		if observer := tool.Begin(&g.described); observer != nil {
 			g.subscribers.add(observer, tool.Subscriptions())
@@ -173,21 +191,24 @@ func (g *workgroup) beginObserving() {
 	if g.subscriptions.watch.Quiet {
 		g.allowQuiet()
 	}
-	if g.subscriptions.watch.Journals {
-		g.team.KeepJournal()
-	}
-	g.isUnheard = g.subscriptions.watch.Journals
+	g.isUnheard = true
 }
 
 func (g *workgroup) announceOpening() {
+	if g.subscribers.isScreened {
+		g.endTurn(true)
+	}
 	for _, s := range g.subscribers.barriers {
 		s.Open()
 	}
 }
 
 func (g *workgroup) endObserving() {
-	if len(g.subscribers.all) == 0 {
+	if len(g.subscribers.all) == 0 && !g.subscribers.isScreened {
 		return
+	}
+	if g.subscribers.isScreened && g.team.IsRead() { // after a fault, observers may be turns behind
+		g.endTurn(false)
 	}
 	for _, s := range g.subscribers.all {
 		s.End()

@@ -186,7 +186,9 @@ func (w *wave) announceAccess(a *gpuevent.Access, space gpuevent.Space, lanes ui
 	if lanes == 0 {
 		return
 	}
-	a.Space, a.Lanes = space, lanes
+	if a.Space, a.Lanes = space, lanes; w.group.subscribers.isScreened {
+		w.beforeUnrecorded(a)
+	}
 	for _, s := range w.group.subscribers.accesses[space] {
 		s.Access(a)
 	}

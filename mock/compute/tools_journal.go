@@ -11,27 +11,39 @@ import (
 
 // readJournal follows each run of translated code.
 func (g *workgroup) readJournal(roundIsOver bool) {
-	if !g.subscriptions.watch.Journals {
+	if !g.team.HasJournal() {
 		if g.team.X != g.id[0] {
 			g.catchUp()
 			g.announceNext()
 		}
 		return
 	}
-	records, values := g.team.TakeJournal()
-	for ; g.team.X != g.id[0]; g.announceNext() {
-		end, outline := g.firstWorkgroup(records)
-		g.deliver(records[:end], values, outline)
-		g.moveOn(1)
-		records, g.isUnheard = records[end+1:], true
-	}
-	var outline *gpuevent.Outline
-	if roundIsOver && g.mayHaveOutline() {
+	whole := int(g.team.X - g.id[0]) // workgroups
+	if roundIsOver {
 		if g.countLive(); g.live == 0 {
-			outline = g.outlines.of(records)
+			g.team.CloseJournal()
+			whole++
 		}
 	}
-	g.deliver(records, values, outline)
+	records, values := g.team.TakeJournal()
+	for whole > 0 {
+		end, outline := g.firstWorkgroup(records)
+		count := 1
+		if outline != nil {
+			count = outline.Series(records)
+		}
+		end = count*(end+1) - 1
+		g.deliver(gpuevent.Journal{Records: records[:end], Values: values, Outline: outline, Count: count})
+		records, whole = records[end+1:], whole-count
+		if started := min(uint32(count), g.team.X-g.id[0]); started > 0 {
+			g.moveOn(started)
+			g.announceNext()
+			g.isUnheard = true
+		}
+	}
+	if g.deliver(gpuevent.Journal{Records: records, Values: values, Count: 1}); !g.team.CanWithhold() {
+		g.handOverLDS(false)
+	}
 }
 
 func (g *workgroup) mayHaveOutline() bool {
@@ -64,36 +76,31 @@ func (g *workgroup) announceNext() {
 	}
 }
 
-func (g *workgroup) deliver(records []gpuevent.Record, values []byte, outline *gpuevent.Outline) {
-	if len(records) == 0 {
+func (g *workgroup) deliver(j gpuevent.Journal) {
+	if len(j.Records) == 0 {
 		return
 	}
-	j := &g.journal
-	j.Records, j.Values, j.Outline, j.Expander, g.isUnheard = records, values, outline, expander{g}, false
+	g.journal, g.isUnheard = j, false
+	g.journal.Expander, g.journal.Shelf = expander{g}, &g.shelf
 	for _, o := range g.subscribers.readers {
-		o.Read(j)
+		o.Read(&g.journal)
 	}
+	g.shelf.Next()
+}
+
+// recall returns the wave as it was at one of its kernel's instructions.
+func (w *wave) recall(index int) gpuevent.Actor {
+	w.recalled = &w.group.entry.ops[index]
+	return gpuevent.Actor{Wave: recalledWave{w: w}, Number: w.number}
 }
 
 // expander implements gpuevent.Expander.
 type expander struct{ g *workgroup }
 
-func (e expander) actorOf(r *gpuevent.Record) (a gpuevent.Actor, o *instruction, part int) {
+func (e expander) Access(r *gpuevent.Record) *gpuevent.Access {
 	index, part := jit.OperationOf(r)
 	w := e.g.waves[r.Wave]
-	w.recalled = &e.g.entry.ops[index]
-	return gpuevent.Actor{Wave: recalledWave{w: w}, Number: w.number}, w.recalled, part
-}
-
-func (e expander) Arrival(r *gpuevent.Record) *gpuevent.Arrival {
-	actor, o, _ := e.actorOf(r)
-	a := &e.g.recalled.arrival
-	a.Actor, a.PC, a.Lanes = actor, gpuevent.Address(o.PC), r.Active
-	return a
-}
-
-func (e expander) Access(r *gpuevent.Record) *gpuevent.Access {
-	actor, o, part := e.actorOf(r)
+	actor, o := w.recall(index), &e.g.entry.ops[index]
 	a := &e.g.recalled.Access
 	a.Actor, a.Space, a.Access, a.Part, a.Size = actor, r.Kind.Space(), o.access, &o.access.Parts[part], o.access.Size
 	if a.Lanes, a.Base, a.Low, a.High = r.Active, r.Base, nil, &noOffsets; r.Pattern != nil {
@@ -119,11 +126,15 @@ func (v recalledWave) Following() (here, afterReturn iter.Seq[*isa.Inst]) {
 	return kernel.straightFrom(v.w.recalled.Next), kernel.straightFrom(-1)
 }
 
+func (v recalledWave) Deferral() gpuevent.Deferral { return v.w.group.entry.deferral(v.w.recalled) }
+
+func (v recalledWave) Global(addr gpuevent.Address) []byte { return observedWave(v).Global(addr) }
+
 func (recalledWave) WouldSpin(uint32) bool          { return false }
 func (recalledWave) State() *alu.Registers          { return nil }
-func (recalledWave) Global(gpuevent.Address) []byte { return nil }
 func (recalledWave) Scratch() []uint32              { return nil }
 func (recalledWave) Quiet(_, _, _ gpuevent.Address) {}
+func (recalledWave) Defer(_, _, _ gpuevent.Address) {}
 func (recalledWave) ForgetQuiet()                   {}
 func (recalledWave) MarkScratch([]uint32)           {}
 func (recalledWave) Trace(gpuevent.Observer, bool)  {}

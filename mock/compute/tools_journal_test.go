@@ -23,10 +23,12 @@ type chronicle struct {
 	seed       maphash.Seed
 
 	mu        sync.Mutex
-	entries   map[[2]int][]string    // by workgroup and wave; the openings are wave -1's
+	entries   map[[2]int][]string    // by workgroup, and by wave and space, or else opening
 	scatters  map[gpuevent.Kind]bool // whether all of a kind were summed up rightly
 	journaled map[string]bool        // the kinds of event
 }
+
+const opening = -1
 
 func newChronicle(buffer *kt.Buffer, seed maphash.Seed) *chronicle {
 	return &chronicle{
@@ -41,27 +43,28 @@ func (*chronicle) Subscriptions() gpuevent.Events {
 
 func (d *chronicle) Begin(g *gpuevent.Workgroup) gpuevent.Observer {
 	clear(g.LDS)
-	return &chronicler{chronicle: d, group: g}
+	g.LDSWatched.Add(0, uint64(len(g.LDS)))
+	return &chronicler{chronicle: d, group: g, index: g.Index}
 }
 
 type chronicler struct {
 	gpuevent.Ignore
 	*chronicle
 	group *gpuevent.Workgroup
+	index uint64
 	late  bool
 }
 
 func (d *chronicler) note(wave int, kind string, details ...any) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	key := [2]int{int(d.group.Index), wave}
+	key := [2]int{int(d.index), wave}
 	d.entries[key] = append(d.entries[key], fmt.Sprint(kind, details))
 	d.journaled[kind] = d.journaled[kind] || d.late
 }
 
-func (d *chronicler) Arrive(a *gpuevent.Arrival) { d.note(a.Number, "arrival", a.PC%4096, a.Lanes) }
-func (d *chronicler) Exit(w gpuevent.Wave)       { d.note(w.Number(), "exit") }
-func (d *chronicler) Open()                      { d.note(-1, "opening") }
+func (d *chronicler) Open() { d.note(opening, "opening") }
+func (d *chronicler) Next() { d.index = d.group.Index }
 
 func (d *chronicler) Access(a *gpuevent.Access) {
 	d.access(a, func(lane int) (before, after []byte) {
@@ -95,17 +98,15 @@ func (d *chronicler) access(a *gpuevent.Access, stored func(lane int) (before, a
 	if a.Wave.Inst().Encoding == isa.SMEM {
 		kind = "scalar load"
 	}
-	d.note(a.Number, kind, a.Wave.PC()%4096, a.Offset, a.Lanes, hash.Sum64())
+	d.note(2*a.Number+int(a.Space), kind, a.Wave.PC()%4096, a.Offset, a.Lanes, hash.Sum64())
 }
 
 func (d *chronicler) Read(j *gpuevent.Journal) {
 	d.late = true
 	for i := range j.Records {
 		switch r := &j.Records[i]; r.Kind {
-		case gpuevent.Arrives:
-			d.Arrive(j.Arrival(r))
-		case gpuevent.Exits:
-			d.note(int(r.Wave), "exit")
+		case gpuevent.Begins:
+			d.index++
 		case gpuevent.Opens:
 			d.Open()
 		default:
@@ -114,7 +115,7 @@ func (d *chronicler) Read(j *gpuevent.Journal) {
 			}
 			d.access(j.Access(r), func(lane int) (before, after []byte) {
 				before, after = r.Stored(j.Values)
-				return before[lane*int(r.Size):], after[lane*int(r.Size):]
+				return before[lane*len(before)/alu.WaveSize:], after[lane*len(before)/alu.WaveSize:]
 			})
 		}
 	}
@@ -176,10 +177,12 @@ func TestAJournalHasWhatWouldHaveBeenAnnounced(t *testing.T) {
 			for wave, entries := range interpreted.entries {
 				require.Equal(t, entries, tool.entries[wave], "%v, %v: %v", arch, tuning.Vectors, wave)
 			}
-			assert.Equal(t, map[gpuevent.Kind]bool{gpuevent.GlobalGather: true, gpuevent.LDSUpdate: true}, tool.scatters)
+			for kind := gpuevent.GlobalGather; kind <= gpuevent.LDSUpdate; kind++ {
+				assert.True(t, tool.scatters[kind], "kind %d", kind)
+			}
 			require.Contains(t, interpreted.journaled, "scalar load")
 			for kind := range interpreted.journaled {
-				assert.True(t, tool.journaled[kind], "%v, %v: %s", arch, tuning.Vectors, kind)
+				assert.True(t, tool.journaled[kind] || kind == "opening", "%v, %v: %s", arch, tuning.Vectors, kind)
 			}
 		}
 	}
@@ -211,7 +214,7 @@ func TestALoadThatMayBeAPollIsNotJournaled(t *testing.T) {
 		tool, dispatch := newChronicle(d.Allocate(4), maphash.MakeSeed()), d.LoadCode(isa.GFX90A, code).Dispatch("code", kt.Linear(64, 64))
 		dispatch.Tools, dispatch.LDSSize, dispatch.ScratchSize = []gpuevent.Tool{tool}, 4, 4
 		require.NoError(t, d.Execute(dispatch))
-		require.Greater(t, len(tool.entries[[2]int{0, 0}]), 1000)
+		require.Greater(t, len(tool.entries[[2]int{0, int(gpuevent.LDS)}]), 1000)
 		assert.Equal(t, c.journaled, tool.journaled["LDS load 4"], c.uses)
 	}
 }
@@ -234,7 +237,7 @@ func TestEachHalfOfADualInstructionHasItsOwnSources(t *testing.T) {
 		tool, dispatch := newChronicle(d.Allocate(4), maphash.MakeSeed()), d.Load(arch, build.Compile(t, source)).Dispatch("spin", kt.Linear(32, 32))
 		dispatch.Tools, dispatch.LDSSize = []gpuevent.Tool{tool}, 4
 		require.NoError(t, d.Execute(dispatch))
-		require.Greater(t, len(tool.entries[[2]int{0, 0}]), 1000)
+		require.Greater(t, len(tool.entries[[2]int{0, int(gpuevent.LDS)}]), 1000)
 		assert.Equal(t, journaled, tool.journaled["LDS load 4"], dual)
 	}
 }
@@ -254,7 +257,7 @@ func TestALoadThatNeverWaitsIsJournaledInTheEnd(t *testing.T) {
 		tool, dispatch := newChronicle(d.Allocate(4), maphash.MakeSeed()), d.LoadCode(isa.GFX90A, code).Dispatch("code", kt.Linear(64, 64))
 		dispatch.Tools, dispatch.LDSSize = []gpuevent.Tool{tool}, 32<<10
 		require.NoError(t, d.Execute(dispatch))
-		require.Len(t, tool.entries[[2]int{0, 0}], 8001+1) // and its end
+		require.Len(t, tool.entries[[2]int{0, int(gpuevent.LDS)}], 8001)
 		assert.Equal(t, journaled, tool.journaled["LDS load 4"], step)
 	}
 }

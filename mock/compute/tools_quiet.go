@@ -21,19 +21,57 @@ func (q *quietSpans) forget() {
 	q.filled = q.filled[:0]
 }
 
-func (v observedWave) Quiet(start, end, around gpuevent.Address) {
-	cache, in := &v.w.group.memory, v.w.op()
-	r, ok := cache.regionAt(uint64(around))
+func (q *quietSpans) fill(w *wave, start, end, around gpuevent.Address) {
+	r, ok := w.group.memory.regionAt(uint64(around))
 	if !ok {
 		return
 	}
-	q := &cache.quiet
-	if q.spans[in.Slot].End == 0 {
-		q.filled = append(q.filled, in.Slot, in.Slot+1)
+	slot := w.op().Slot
+	if q.spans[slot].End == 0 {
+		q.filled = append(q.filled, slot, slot+1)
 	}
-	q.spans[in.Slot] = jit.Span{Start: max(r.Start, uint64(start)), End: min(r.End, uint64(end)), ToHost: r.ToHost}
+	q.spans[slot] = jit.Span{Start: max(r.Start, uint64(start)), End: min(r.End, uint64(end)), ToHost: r.ToHost}
 	if r.writable {
-		q.spans[in.Slot+1] = q.spans[in.Slot]
+		q.spans[slot+1] = q.spans[slot]
+	}
+}
+
+func (v observedWave) Quiet(start, end, around gpuevent.Address) {
+	cache := &v.w.group.memory
+	if cache.quiet.fill(v.w, start, end, around); cache.defers && v.Deferral() != gpuevent.Prompt {
+		cache.deferred.fill(v.w, start, end, around)
+	}
+}
+
+func (v observedWave) Deferral() gpuevent.Deferral { return v.w.fn.deferral(v.w.op()) }
+
+// deferral is Prompt until there is translated code. That of each mode has the same answer.
+func (fn *function) deferral(o *instruction) gpuevent.Deferral {
+	for i := range fn.translations[freely] {
+		if code := fn.translations[freely][i].code.Load(); code != nil {
+			return code.Deferral(o.index)
+		}
+	}
+	return gpuevent.Prompt
+}
+
+func (v observedWave) Defer(start, end, around gpuevent.Address) {
+	g := v.w.group
+	g.memory.deferred.fill(v.w, start, end, around)
+	g.memory.defers = true
+	g.beginDeferring()
+}
+
+func (g *workgroup) beginDeferring() {
+	s := &g.subscribers
+	if s.quiet == nil {
+		return
+	}
+	if s.readers, s.quiet = append(s.readers, s.quiet), nil; !g.team.HasJournal() {
+		g.team.KeepJournal()
+	}
+	for _, w := range g.waves {
+		w.Deferred = uintptr(unsafe.Pointer(&g.memory.deferred.spans))
 	}
 }
 
@@ -52,5 +90,8 @@ func (g *workgroup) allowQuiet() {
 	}
 	for _, w := range g.waves {
 		w.AllowQuiet(quiet)
+	}
+	if g.memory.defers {
+		g.beginDeferring()
 	}
 }

@@ -50,9 +50,11 @@ func (w *wave) stepTranslated() bool {
 // announced, and is then entered at that instruction, so that it still makes the access itself. One that it hands back has been announced.
 func (w *wave) runTranslated(code *jit.Code) (last *wave, isHandedBack bool) {
 	g := w.group
-	number, index, sampled := g.team.Run(code, w.Frame, w.index)
-	for ; ; number, index, sampled = g.team.Resume(code, w.Frame, index) {
-		if g.readJournal(number < 0); number < 0 {
+	for number, index, sampled := g.team.Run(code, w.Frame, w.index); ; {
+		if !sampled { // which observers need not hear of, and which would cut a workgroup's journal in two
+			g.readJournal(number < 0)
+		}
+		if number < 0 {
 			return nil, false
 		}
 		isOther := number != w.number
@@ -68,17 +70,21 @@ func (w *wave) runTranslated(code *jit.Code) (last *wave, isHandedBack bool) {
 		if isOther {
 			code = w.fn.translationFor(freely, w.Mode).code.Load()
 		}
-		if sampled {
-			code.Learn(w.Frame, index)
-		}
-		if exit == jit.Paused {
+		switch {
+		case sampled:
+			if code.Learn(w.Frame, index); exit == jit.Paused { // it has yet to find out whether it must
+				number, index, sampled = g.team.Run(code, w.Frame, index)
+				continue
+			}
+		case exit == jit.Paused:
 			g.isUnheard = false
 			code.Try(index, func() bool { return gpuevent.WouldWait(observedWave{w}) })
 			if o.announce(w, o); len(w.tracers) > 0 {
 				return w, true
 			}
-		} else if !sampled && !w.refillSpan(o) {
+		case !w.refillSpan(o):
 			return w, true
 		}
+		number, index, sampled = g.team.Resume(code, w.Frame, index)
 	}
 }

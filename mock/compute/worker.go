@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/jit"
 )
 
@@ -29,6 +30,7 @@ type worker struct {
 	*launch
 	memory              addressCache
 	announced, recalled accessScratchpad
+	shelf               gpuevent.Shelf
 
 	next, end         uint64 // claimed and not started
 	ended             uint64 // not yet added to Dispatch.Finished

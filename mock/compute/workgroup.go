@@ -24,6 +24,7 @@ type workgroup struct {
 	id, size [3]uint32 // size is smaller at the grid's far edges
 	waves    []*wave
 	pool     []*wave
+	frames   []*jit.Frame // of the waves, if there is a journal
 	lds      []uint32
 
 	live  int

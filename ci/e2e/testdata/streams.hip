@@ -15,7 +15,7 @@
 
 #include "cases.h"
 
-enum { N = 4096, BYTES = N * sizeof(int) };
+enum { N = 4096, BYTES = N * sizeof(int), TABLE = 64 * N };
 
 __device__ int factor;
 __managed__ int tally;
@@ -27,6 +27,12 @@ __global__ void add(int *to, const int *from, int value)
     to[blockIdx.x * 256 + threadIdx.x] = loaded + value;
 }
 __global__ void move(char *to, const char *from, int stride) { to[threadIdx.x * stride] = from[threadIdx.x * stride] + 1; }
+// It reads the even elements of a table, in no order.
+__global__ void look_up(int *to, const int *table)
+{
+    unsigned i = blockIdx.x * 256 + threadIdx.x;
+    to[i] = table[(i * i * 2654435761u >> 9) % (TABLE / 2) * 2];
+}
 __global__ void scale(int *to) { to[threadIdx.x] *= factor; }
 __global__ void count(int *counter) { atomicAdd(counter, 1); }
 __global__ void count_in_variable() { atomicAdd(&tally, 1); }
@@ -111,6 +117,22 @@ CASE(kernels)
     UNLESS_BUG(order(first, second));
     ADD(second, b, a, 1); // @kernels_launched
     settle();
+}
+
+CASE(lookups)
+{
+    int *table, *found;
+    OK(hipMalloc(&table, TABLE * sizeof(int)) || hipMalloc(&found, TABLE * sizeof(int)));
+    OK(hipMemset(table, 0, TABLE * sizeof(int)) || hipDeviceSynchronize());
+    for (int launch = 0; launch < 40; launch++) // more than are kept as they were recorded
+        look_up<<<TABLE / 256, 256, 0, first>>>(found, table);
+    look_up<<<TABLE / 256, 256, 0, first>>>(found, table + 1);
+    OK(hipStreamSynchronize(first));
+    look_up<<<TABLE / 256, 256, 0, first>>>(found, table);
+    unsigned late = TABLE - 9999, read = (late * late * 2654435761u >> 9) % (TABLE / 2) * 2;
+    OK(hipMemsetAsync(table + read + !bug, 0, sizeof(int), second)); // @lookups
+    settle();
+    OK(hipFree(table) || hipFree(found));
 }
 
 CASE(recorded_too_soon)

@@ -78,7 +78,6 @@ type observer struct {
 	detector *Detector
 	group    *gpuevent.Workgroup
 	done     bool
-	outline  *gpuevent.Outline // of a lower workgroup, which has shown all that one like it can
 
 	first      gpuevent.Wave // to arrive at this barrier; it is stopped there until that opens
 	firstLanes uint64
@@ -145,41 +144,13 @@ func (o *observer) Open() {
 	o.first, o.reached, o.began = nil, false, 0
 }
 
-// Read implements gpuevent.Observer.
+// Read implements gpuevent.Observer. An opening in a journal is that of an orderly turn, which tells nothing.
 func (o *observer) Read(j *gpuevent.Journal) {
-	if j.Outline != nil && j.Outline == o.outline {
-		return
-	}
-	o.outline = j.Outline
-	// Whole waves that all meet at one barrier tell nothing. Met is the first of them, which has been put off.
-	var met *gpuevent.Record
-	catchUp := func() {
-		if met != nil {
-			o.Arrive(j.Arrival(met))
-			met = nil
+	for i := 0; i < len(j.Records) && o.skipping != 0; i++ {
+		if r := &j.Records[i]; r.Kind.Space() == gpuevent.LDS && r.Active&^o.skips[r.Wave].arrived != 0 {
+			o.Access(j.Access(r))
 		}
 	}
-	whole := uint64(1)<<o.group.WaveSize - 1
-	for i := range j.Records {
-		switch r := &j.Records[i]; r.Kind {
-		case gpuevent.Arrives:
-			if r.Active != whole || o.skipping != 0 || o.first != nil || met != nil && r.Operation != met.Operation {
-				catchUp()
-				o.Arrive(j.Arrival(r))
-			} else if met == nil {
-				met = r
-			}
-		case gpuevent.Opens:
-			met = nil
-			o.Open()
-		case gpuevent.LDSLoad, gpuevent.LDSStore, gpuevent.LDSUpdate:
-			if o.skipping != 0 && r.Active&^o.skips[r.Wave].arrived != 0 {
-				o.Access(j.Access(r))
-			}
-		default:
-		}
-	}
-	catchUp()
 }
 
 // Next implements gpuevent.Observer.

@@ -38,23 +38,24 @@ func TestDivergentBarriersAndLegalOnes(t *testing.T) {
 		{Compiler: kt.Clang19, Arch: isa.GFX942, Flags: "-O2"},
 	} {
 		t.Run(build.String(), func(t *testing.T) {
-			device := kt.NewDevice(t)
-			module, out := device.Load(build.Arch, build.Compile(t, source)), device.Allocate(4096)
-			for _, match := range regexp.MustCompile(`(?m)^CASE\((\w+)\)`).FindAllStringSubmatch(source, -1) {
-				var found []string
-				name := match[1]
-				d := module.Dispatch(name, kt.Linear(612, 256), out, uint32(256))
-				d.Tools = []gpuevent.Tool{barrier.New(func(f detect.Finding) {
-					assert.NotEqual(t, f.Site, f.Related[0].Site, name)
-					found = append(found, summary(f))
-				})}
-				require.NoError(t, device.Execute(d), name)
-				if want, isBug := bugs[name]; !isBug {
-					assert.Empty(t, found, name)
-				} else if assert.Len(t, found, 1, name) {
-					assert.Regexp(t, "^"+want+"$", found[0], name)
+			kt.ForEachEngine(t, func(t *testing.T, device *kt.Device) {
+				module, out := device.Load(build.Arch, build.Compile(t, source)), device.Allocate(4096)
+				for _, match := range regexp.MustCompile(`(?m)^CASE\((\w+)\)`).FindAllStringSubmatch(source, -1) {
+					var found []string
+					name := match[1]
+					d := module.Dispatch(name, kt.Linear(612, 256), out, uint32(256))
+					d.Tools = []gpuevent.Tool{barrier.New(func(f detect.Finding) {
+						assert.NotEqual(t, f.Site, f.Related[0].Site, name)
+						found = append(found, summary(f))
+					})}
+					require.NoError(t, device.Execute(d), name)
+					if want, isBug := bugs[name]; !isBug {
+						assert.Empty(t, found, name)
+					} else if assert.Len(t, found, 1, name) {
+						assert.Regexp(t, "^"+want+"$", found[0], name)
+					}
 				}
-			}
+			})
 		})
 	}
 }

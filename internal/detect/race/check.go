@@ -26,12 +26,17 @@ func (o *observer) checkTurn(s *space) {
 
 // checkDispatch compares the loads from global memory of all the observer's workgroups with what any wrote.
 func (o *observer) checkDispatch() {
-	check := loadCheck{observer: o, space: &o.global}
-	for i := 0; i < len(o.global.log.entries) && !o.detector.global.isEmpty(); i++ {
-		if e := &o.global.log.entries[i]; e.site.role == reads && o.detector.written.overlap(e.roughHull()) {
-			check.entry(i)
-		}
+	if o.detector.global.isEmpty() {
+		return
 	}
+	o.eachLog(true, func() {
+		check := loadCheck{observer: o, space: &o.global}
+		for i := range o.global.log.entries {
+			if e := &o.global.log.entries[i]; e.site.role == reads && o.detector.written.overlap(e.roughHull()) {
+				check.entry(i)
+			}
+		}
+	})
 	o.global.shadow.release()
 	o.found.merge(o.pending)
 	clear(o.pending)

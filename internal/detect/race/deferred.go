@@ -14,20 +14,27 @@ import (
 // So a journaled store only claims its dwords, and is kept aside. It enters the shadow if something may meet it: when its
 // own workgroup needs the shadow, or else at the dispatch's end, since the order of workgroups makes no difference there.
 
-// deferredStore is some whose claims have succeeded, at evenly spaced bases as in a gpuevent.Step.
+// deferredStore is some whose claims have succeeded, at evenly spaced bases: those of a gpuevent.Step, or one of each of a series.
 type deferredStore struct {
-	footprint // of the first
+	footprint // of the first; a scattered one has no pattern, and its values follow a gpuevent.Scatter
 	cell      cell
 	stride    uint64
+	cellStep  cell
 	lines     uint16 // where their values start in the block
 	count     uint16
-	waveStep  uint8
 }
 
-// nth also returns where that one's values start.
-func (s *deferredStore) nth(n uint16) (f footprint, c cell, lines int) {
+const scatterLines = gpuevent.ScatterBytes / lineSize
+
+// nth also returns where that one's values start. Its footprint is valid until the next call.
+func (d *deferredStores) nth(b *deferredBlock, s *deferredStore, n uint16) (f footprint, c cell, lines int) {
 	f = footprint{Pattern: s.Pattern, Base: s.Base + s.stride*uint64(n), Active: s.Active}
-	return f, s.cell + cell(n)*cell(s.waveStep)<<waveShift, int(s.lines) + int(n)*linesOf(f)
+	if f.Pattern == nil {
+		f.Pattern = &d.sketch
+		f.Sketch(gpuevent.ScatterIn(b.values[int(s.lines)*lineSize:]), f.Active)
+		return f, s.cell, int(s.lines) + scatterLines
+	}
+	return f, s.cell + cell(n)*s.cellStep, int(s.lines) + int(n)*linesOf(f.Active, f.Size)
 }
 
 // deferredBlock holds some, in order.
@@ -50,52 +57,88 @@ type deferredStores struct {
 	own    int  // how many of the last are the present workgroup's
 	closed bool // that workgroup has used the shadow
 	old    [mostStored]byte
+	sketch gpuevent.Pattern
 }
 
-func linesOf(f footprint) int {
-	return ((gpuevent.LastLane(f.Active)+1)*int(f.Size) + lineSize - 1) / lineSize
+func linesOf(lanes uint64, size uint32) int {
+	return ((gpuevent.LastLane(lanes)+1)*int(size) + lineSize - 1) / lineSize
 }
 
-// claim reports whether some evenly spaced stores can be deferred. One of few lanes would take more memory here than in the shadow.
+// isDense reports false for a store of so few lanes that it would take more memory here than in the shadow.
+func isDense(lanes uint64, size uint32) bool {
+	lines := linesOf(lanes, size)
+	return lines == 1 || 2*bits.OnesCount64(lanes)*int(size) >= lines*lineSize
+}
+
+// isWorthDeferring takes the bits of any strides by which a store moves on.
+func isWorthDeferring(f footprint, strides uint64) bool {
+	return (f.Base|strides)%4 == 0 && isDense(f.Active, f.Size)
+}
+
+// claim reports whether some evenly spaced stores can be deferred.
 func (d *deferredStores) claim(first footprint, stride uint64, count uint32) bool {
-	size := bits.OnesCount64(first.Active) * int(first.Size)
-	if d.closed || (first.Base|stride)%4 != 0 || 2*size < linesOf(first)*lineSize {
+	switch {
+	case d.closed || !isWorthDeferring(first, stride):
+		return false
+	case count == 1:
+		return d.claims.take(first)
+	}
+	return d.claims.takeSpaced(first, spacing{stride, uint64(count)}, once)
+}
+
+func (d *deferredStores) claimScattered(r *gpuevent.Record, s *gpuevent.Scatter) bool {
+	if d.closed || (uint32(r.Base)|s.Bits|s.Size)%4 != 0 || !isDense(r.Active, s.Size) {
 		return false
 	}
-	if stride == uint64(size) {
-		runs := first.Runs()
-		if lane, lanes := runs.Next(); lanes*int(first.Size) == size { // they leave no gap
-			return d.claims.takeBytes(interval{first.Address(lane), first.Address(lane) + stride*uint64(count)})
-		}
-	}
-	for ; count > 0 && d.claims.take(first); count-- {
-		first.Base += stride
-	}
-	return count == 0
+	d.sketch.Sketch(s, r.Active)
+	return d.claims.take(footprint{Pattern: &d.sketch, Base: r.Base, Active: r.Active})
 }
 
 // keep follows a claim.
 func (d *deferredStores) keep(r *gpuevent.Record, c cell, values []byte) {
-	lines := linesOf(r.Placement)
-	b, _ := d.begin(r, c, lines)
+	if d.own++; r.Pattern != nil {
+		lines := linesOf(r.Active, r.Size)
+		b, _ := d.begin(r, c, lines)
+		b.addValues(r, values, lines)
+		return
+	}
+	scatter := r.Scatter(values)
+	lines := linesOf(r.Active, scatter.Size)
+	b, _ := d.begin(r, c, scatterLines+lines)
+	*gpuevent.ScatterIn(b.values[b.linesUsed*lineSize:]) = *scatter
+	b.linesUsed += scatterLines
 	b.addValues(r, values, lines)
 }
 
 // keepStep is keep for each of a step's stores, given the first's cell.
-func (d *deferredStores) keepStep(j *gpuevent.Journal, step *gpuevent.Step, c cell) {
+func (d *deferredStores) keepStep(records []gpuevent.Record, step *gpuevent.Step, c cell, values []byte) {
 	var b *deferredBlock
 	var s *deferredStore
-	lines := linesOf(j.Records[step.Index].Placement)
+	lines, cellStep := linesOf(records[step.Index].Active, records[step.Index].Size), cell(step.WaveStep)<<waveShift
 	for _, index := range step.Stores {
-		r := &j.Records[index]
+		r := &records[index]
 		if b != nil && b.linesUsed+lines <= blockLines {
 			s.count++
 		} else {
 			b, s = d.begin(r, c, lines)
-			s.stride, s.waveStep = step.Stride, step.WaveStep
+			s.stride, s.cellStep, d.own = step.Stride, cellStep, d.own+1
 		}
-		b.addValues(r, j.Values, lines)
-		c += cell(step.WaveStep) << waveShift
+		b.addValues(r, values, lines)
+		c += cellStep
+	}
+}
+
+// keepSeries is keepStep for every workgroup of a journal, given a cell for wave 0 of the first. They are seldom looked at again.
+func (d *deferredStores) keepSeries(j *gpuevent.Journal, step *gpuevent.Step, c, cellStep cell) {
+	first, next := &j.Records[step.Index], &j.Nth(1)[step.Index]
+	each, period := linesOf(first.Active, first.Size), int(next.Values-first.Values)*gpuevent.ValueUnit
+	for _, index := range step.Stores {
+		r, lines := &j.Records[index], each*j.Count
+		b, s := d.begin(r, c|cell(r.Wave)<<waveShift, lines)
+		s.stride, s.cellStep, s.count = next.Base-first.Base, cellStep, uint16(j.Count)
+		before, after := r.Stored(j.Values)
+		lanewise.StreamChanges(b.values[b.linesUsed*lineSize:], b.changed[b.linesUsed:][:lines], before, after, lanewise.Rows{Lines: each, Count: j.Count, Pitch: period})
+		b.linesUsed += lines
 	}
 }
 
@@ -103,7 +146,7 @@ func (d *deferredStores) begin(r *gpuevent.Record, c cell, lines int) (*deferred
 	b := d.roomFor(lines)
 	s := &b.stores[b.storesUsed]
 	s.Pattern, s.Base, s.Active, s.cell, s.lines, s.count = r.Pattern, r.Base, r.Active, c, uint16(b.linesUsed), 1
-	b.storesUsed, d.own = b.storesUsed+1, d.own+1
+	b.storesUsed++
 	return b, s
 }
 
@@ -148,7 +191,7 @@ func (o *observer) enterOwn() {
 	for o.deferred.closed = true; o.deferred.own > 0; o.deferred.own-- {
 		s, b := o.deferred.pop()
 		for n := range s.count {
-			f, c, first := s.nth(n)
+			f, c, first := o.deferred.nth(b, s, n)
 			o.deferred.claims.yield(f)
 			o.enterDeferred(f, c, b, first)
 		}
@@ -156,14 +199,14 @@ func (o *observer) enterOwn() {
 }
 
 func (o *observer) enterDeferred(f footprint, c cell, b *deferredBlock, firstLine int) {
-	old, values := o.deferred.old[:], b.values[firstLine*lineSize:][:linesOf(f)*lineSize]
+	old, values := o.deferred.old[:], b.values[firstLine*lineSize:][:linesOf(f.Active, f.Size)*lineSize]
 	for at := 0; at < len(values); at += 8 { // only where they differ counts
 		const everyByte, ownBit = 0x0101010101010101, 0x8040201008040201
 		changed := b.changed[firstLine+at/lineSize] >> (at % lineSize) & 0xff
 		binary.LittleEndian.PutUint64(old[at:], binary.LittleEndian.Uint64(values[at:])^changed*everyByte&ownBit)
 	}
-	o.enterRuns(&o.global, c, f, f.Size, &written{old: old, values: values})
-	o.competed = false
+	f.Refine()
+	o.enterLogged(c, f, old, values)
 }
 
 // enterContested is for the dispatch's end.
@@ -172,7 +215,7 @@ func (o *observer) enterContested() {
 	for _, b := range o.deferred.blocks {
 		for i := range b.stores[:b.storesUsed] {
 			for n := range b.stores[i].count {
-				if f, c, first := b.stores[i].nth(n); !o.deferred.claims.holds(f) {
+				if f, c, first := o.deferred.nth(b, &b.stores[i], n); !o.deferred.claims.holds(f) {
 					s.first, s.now = c.turn(), c.turn()
 					o.enterDeferred(f, c, b, first)
 				}

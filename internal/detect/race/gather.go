@@ -6,7 +6,7 @@ import (
 	"github.com/hsasan/hsasan/internal/gpuevent"
 )
 
-// sketchBlock is room for the patterns of gathers, each of which is used once.
+// sketchBlock is room for the patterns of scattered accesses, each of which is used once.
 type sketchBlock [64]gpuevent.Pattern
 
 var spareSketches = sync.Pool{New: func() any { return new(sketchBlock) }}
@@ -34,21 +34,24 @@ func (s *sketches) recycle() {
 	s.blocks, s.used = s.blocks[:0], 0
 }
 
-// logGather mostly stops looking for a familiar pattern once a site has had none for a while.
-func (o *observer) logGather(j *gpuevent.Journal, r *gpuevent.Record) {
+// sketch returns a footprint that lasts until the log is thinned.
+func (l *accessLog) sketch(s *gpuevent.Scatter, base, lanes uint64) footprint {
+	p := l.sketches.take()
+	p.Sketch(s, lanes)
+	l.weight += patternWeight
+	return footprint{Pattern: p, Base: base, Active: lanes}
+}
+
+// scatteredFootprint mostly stops looking for a familiar pattern once a site has had none for a while.
+func (o *observer) scatteredFootprint(s *space, at *site, j *gpuevent.Journal, r *gpuevent.Record) footprint {
 	const erratic, rarely = 16, 64
-	s, at, wave := &o.global, o.siteOf(j.Expander, r), int(r.Wave)
 	if at.novel <= erratic || at.novel%rarely < 2 {
-		a := j.Access(r)
-		for lanes := a.Lanes; lanes != 0; {
-			f := at.footprint(a, lanes, &s.log)
-			o.logLoad(s, at, f, wave)
-			lanes &^= f.Active
-		}
-		return
+		return at.footprint(j.Access(r), r.Active, &s.log) // which has all the lanes, as their offsets have 32 bits
 	}
-	p := s.log.sketches.take()
-	p.Sketch(r.Scatter(j.Values), r.Active)
-	s.log.append(at, footprint{Pattern: p, Base: r.Base, Active: r.Active}, s.now, wave, o.synced.has(wave))
-	at.novel, s.log.weight = at.novel+1, s.log.weight+patternWeight
+	at.novel++
+	return s.log.sketch(r.Scatter(j.Values), r.Base, r.Active)
+}
+
+func (o *observer) logGather(s *space, at *site, j *gpuevent.Journal, r *gpuevent.Record) {
+	o.logLoad(s, at, o.scatteredFootprint(s, at, j, r), int(r.Wave))
 }

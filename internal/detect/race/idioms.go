@@ -11,14 +11,6 @@ import (
 
 // These tell from the code around an access what the source had, where the instruction does not say.
 
-// isAwaited reports whether a wave waits for a store at once, which is the only mark that a volatile one may have.
-func isAwaited(following iter.Seq[*isa.Inst]) bool {
-	for in := range following {
-		return in.AwaitsStores()
-	}
-	return false
-}
-
 // updateKind tells an atomic that builds a result from one that may be waiting for a lock or a flag.
 func updateKind(a *gpuevent.Access, returns, afterLoad bool) writeKind {
 	operation, _, _ := strings.Cut(strings.TrimPrefix(a.Atomic, "pk_"), "_")

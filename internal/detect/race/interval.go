@@ -23,13 +23,8 @@ func (i interval) union(j interval) interval {
 	return interval{min(i.start, j.start), max(i.end, j.end)}
 }
 
-// dwordBits yields the dwords that hold some bytes, as bits of numbered words.
 func dwordBits(bytes interval) iter.Seq2[uint64, uint64] {
-	return func(yield func(word, bits uint64) bool) {
-		for at, end := bytes.start/4, (bytes.end+3)/4; at < end && yield(at/64, (uint64(1)<<min(end-at, 64)-1)<<(at%64)); {
-			at += 64 - at%64
-		}
-	}
+	return gpuevent.DwordsOver(bytes.start, bytes.end)
 }
 
 // intervals are in order and apart, once merged.

@@ -12,16 +12,16 @@ func (r *recordedSites) forget() {
 	r.byOperation = r.byOperation[:0]
 }
 
-func (o *observer) siteOf(e gpuevent.Expander, r *gpuevent.Record) *site {
+func (o *observer) siteOf(j *gpuevent.Journal, r *gpuevent.Record) *site {
 	i := 2*int(r.Operation) + int(r.Kind.Space())
 	if known := o.recorded.byOperation; i < len(known) && known[i] != nil {
 		return known[i]
 	}
-	return o.findSite(e, r, i)
+	return o.findSite(j, r, i)
 }
 
-func (o *observer) findSite(e gpuevent.Expander, r *gpuevent.Record, i int) *site {
-	at, known := o.sites.find(e.Access(r)), o.recorded.byOperation
+func (o *observer) findSite(j *gpuevent.Journal, r *gpuevent.Record, i int) *site {
+	at, known := o.sites.find(j.Access(r)), o.recorded.byOperation
 	if at.serial != o.detector.serial {
 		o.meet(at)
 	}
@@ -30,86 +30,82 @@ func (o *observer) findSite(e gpuevent.Expander, r *gpuevent.Record, i int) *sit
 	return at
 }
 
-// Read implements gpuevent.Observer. Accesses to LDS are put off; see held.go.
+// Read implements gpuevent.Observer.
 func (o *observer) Read(j *gpuevent.Journal) {
-	defer o.global.shadow.release()
-	held, turnStart, usesLDS := &o.held, 0, false
-	held.Expander = j.Expander
-	if screened := o.screened.find(j.Outline); screened != nil {
-		o.readSteps(j, screened.repeats)
-		return
+	s := o.spaceOf(j.Records[0].Kind.Space())
+	defer s.shadow.release()
+	switch {
+	case j.IsUnshared:
+	case j.Outline != nil:
+		o.readSeries(j)
+	default:
+		o.readRecords(s, j)
 	}
-	o.screened.candidate = j.Outline
-	var arrival *gpuevent.Record // the turn's first
+}
+
+func (o *observer) readRecords(s *space, j *gpuevent.Journal) {
 	var lastLoads [maxWaves]*gpuevent.Record
 	for i := range j.Records {
 		r := &j.Records[i]
-		switch r.Kind {
-		case gpuevent.GlobalLoad:
-			if lastLoads[r.Wave%maxWaves] = r; !o.global.off && r.Base < gpuevent.StackWindow {
-				if at := o.siteOf(j.Expander, r); !o.global.log.repeats(at, r, o.global.now, o.synced.has(int(r.Wave))) {
-					o.logLoad(&o.global, at, r.Placement, int(r.Wave))
-				}
-			}
-		case gpuevent.GlobalGather:
-			if lastLoads[r.Wave%maxWaves] = r; !o.global.off && r.Base < gpuevent.StackWindow {
-				o.logGather(j, r)
-			}
-		case gpuevent.GlobalStore:
-			if !o.global.off && r.Base < gpuevent.StackWindow {
-				o.recallStore(&o.global, r, j.Values)
-			}
-		case gpuevent.LDSLoad:
-			lastLoads[r.Wave%maxWaves], usesLDS = r, true
-		case gpuevent.LDSStore, gpuevent.LDSUpdate:
-			held.writers, usesLDS = held.writers|only(int(r.Wave)), true
-		case gpuevent.Arrives:
-			if arrival == nil {
-				arrival = r
-			}
-		case gpuevent.Exits:
-			o.exit(int(r.Wave))
-		case gpuevent.Opens:
-			if o.global.shadow.release(); arrival != nil && o.departures.waves != 0 {
-				o.Arrive(j.Arrival(arrival))
-			}
-			held.latest, turnStart, arrival = batch{j.Records[turnStart:i], j.Values}, i+1, nil
+		if r.Kind == gpuevent.Opens {
+			s.shadow.release()
 			o.Open()
+			continue
+		}
+		if s.off || r.Base >= gpuevent.StackWindow {
+			continue
+		}
+		switch at := o.siteOf(j, r); r.Kind {
+		case gpuevent.GlobalLoad, gpuevent.LDSLoad:
+			if lastLoads[r.Wave%maxWaves] = r; s == &o.lds || !s.log.repeats(at, r, s.now, o.synced.has(int(r.Wave))) {
+				o.logLoad(s, at, r.Placement, int(r.Wave))
+			}
+		case gpuevent.GlobalGather, gpuevent.LDSGather:
+			lastLoads[r.Wave%maxWaves] = r
+			o.logGather(s, at, j, r)
+		case gpuevent.LDSUpdate:
+			s.shadow.release()
+			o.judgeAccess(s, at, j.Access(r))
 		default:
+			o.recallStore(s, at, j, r)
 		}
 	}
-	if arrival != nil {
-		o.Arrive(j.Arrival(arrival))
-	}
-	if o.boundLog(&o.global); usesLDS {
-		o.hold(batch{j.Records[turnStart:], j.Values})
-	}
-	o.noteLastLoads(lastLoads[:min(o.group.Waves, maxWaves)], j.Values)
+	s.shadow.release()
+	o.boundLog(s)
+	s.noteLastLoads(lastLoads[:min(o.group.Waves, maxWaves)], j.Values)
 }
 
 // noteLastLoads takes a record, or nil, for each wave.
-func (o *observer) noteLastLoads(records []*gpuevent.Record, values []byte) {
+func (s *space) noteLastLoads(records []*gpuevent.Record, values []byte) {
 	for wave, r := range records {
 		switch {
 		case r == nil:
-		case r.Kind == gpuevent.GlobalGather:
-			o.lastLoads[wave] = r.Base + uint64(r.Scatter(values).Offsets[gpuevent.FirstLane(r.Active)])
+		case r.Kind.IsScattered():
+			s.lastLoads[wave] = r.Base + uint64(r.Scatter(values).Offsets[gpuevent.FirstLane(r.Active)])
 		default:
-			o.lastLoads[wave] = r.Address(gpuevent.FirstLane(r.Active))
+			s.lastLoads[wave] = r.Address(gpuevent.FirstLane(r.Active))
 		}
 	}
 }
 
-func (o *observer) recallStore(s *space, r *gpuevent.Record, values []byte) {
-	at, w := o.siteOf(o.held.Expander, r), written{kind: plain}
-	if s == &o.global && at.storesPlainly() && o.deferred.claim(r.Placement, 0, 1) {
-		c := o.cellFor(s, at, int(r.Wave), plain)
-		o.deferred.keep(r, c, values)
-		o.noteWrite(s, at, r.Placement, c)
+func (o *observer) recallStore(s *space, at *site, j *gpuevent.Journal, r *gpuevent.Record) {
+	f, wave, w := r.Placement, int(r.Wave), written{kind: plain}
+	mayDefer := s == &o.global && at.storesPlainly()
+	if r.Kind.IsScattered() {
+		f = o.scatteredFootprint(s, at, j, r)
+		mayDefer = mayDefer && o.deferred.claimScattered(r, r.Scatter(j.Values))
+	} else {
+		mayDefer = mayDefer && o.deferred.claim(f, 0, 1)
+	}
+	if mayDefer {
+		c := o.cellFor(s, at, wave, plain)
+		o.deferred.keep(r, c, j.Values)
+		o.noteWrite(s, at, f, c)
 		return
 	}
-	if w.old, w.values = r.Stored(values); at.role != stores {
+	if w.old, w.values = r.Stored(j.Values); at.role != stores {
 		w.kind, w.values = signal, nil
 	}
-	o.enterWrite(s, at, r.Placement, int(r.Wave), &w)
+	f.Refine()
+	o.enterWrite(s, at, f, wave, &w)
 }

@@ -129,10 +129,15 @@ func (l *accessLog) add(s *site, f footprint, now turn, wave int, synced bool) {
 
 func (l *accessLog) addStep(s *site, r *gpuevent.Record, step *gpuevent.Step, now turn) *entry {
 	e := l.append(s, r.Placement, now, int(r.Wave), false)
+	e.spread(step)
+	return e
+}
+
+// spread makes an entry of one access stand for all of a step.
+func (e *entry) spread(step *gpuevent.Step) {
 	if step.Stride != 0 || step.WaveStep != 0 {
 		e.stride, e.count, e.waveStep = int64(step.Stride), step.Count, step.WaveStep
 	}
-	return e
 }
 
 func (l *accessLog) append(s *site, f footprint, now turn, wave int, synced bool) *entry {
@@ -154,19 +159,24 @@ func (l *accessLog) startOf(t turn) int {
 	return i
 }
 
-// isRewritten reports whether a load from global memory is the first half of an update in place: its workgroup
-// soon stores to the very same bytes, by the same waves or after a barrier.
+// soon is how many entries after a load the second half of an update in place is looked for.
+const soon = 16
+
+// isRewritten reports whether a load from global memory is the first half of such an update.
 func (l *accessLog) isRewritten(index, epochBits int) bool {
-	const soon = 16
 	load := &l.entries[index]
 	for i := index + 1; i < min(index+soon, len(l.entries)) && !load.rewritten; i++ {
-		store := &l.entries[i]
-		if store.Base == load.Base && store.site.role == stores && store.turn>>epochBits == load.turn>>epochBits &&
-			(store.turn != load.turn || store.wave == load.wave && store.waveStep == load.waveStep) &&
-			store.count == load.count && store.stride == load.stride && store.Active == load.Active &&
-			store.site.size >= load.site.extent && store.Offsets == load.Offsets {
+		if l.entries[i].rewrites(load, epochBits) {
 			return true
 		}
 	}
 	return load.rewritten
+}
+
+// rewrites reports whether an entry stores to the very bytes of its workgroup's earlier load, by the same waves or after a barrier.
+func (e *entry) rewrites(load *entry, epochBits int) bool {
+	return e.Base == load.Base && e.site.role == stores && e.turn>>epochBits == load.turn>>epochBits &&
+		(e.turn != load.turn || e.wave == load.wave && e.waveStep == load.waveStep) &&
+		e.count == load.count && e.stride == load.stride && e.Active == load.Active &&
+		e.site.size >= load.site.extent && e.Offsets == load.Offsets
 }

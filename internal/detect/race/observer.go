@@ -27,6 +27,8 @@ type space struct {
 	since            turn // loads can conflict with no write from before it
 	written          interval
 	writers          waveSet // with written, of this turn
+
+	lastLoads [maxWaves]uint64 // the address of each wave's last plain load
 }
 
 // observer watches one workgroup at a time.
@@ -43,13 +45,13 @@ type observer struct {
 	synced waveSet
 	// polled says that a wave waited with plain loads, whose earlier ones then prove nothing either.
 	polled     bool
-	competed   bool             // the current write has met another wave's
-	lastLoads  [maxWaves]uint64 // the address of each wave's last plain load
-	ldsWritten []byteSet        // for each line, by this workgroup
-	ldsSummed  []byteSet        // by this turn's atomic adds, and not stored to; empty until there is one
+	competed   bool      // the current write has met another wave's
+	ldsWritten []byteSet // for each line, by this workgroup
+	ldsSummed  []byteSet // by this turn's atomic adds, and not stored to; empty until there is one
 	departures departures
-	held       heldTurn
-	screened   screenedOutlines
+	repeats    outlineRepeats
+	series     seriesLog
+	spareLog   accessLog
 	deferred   deferredStores
 	recorded   recordedSites
 
@@ -78,21 +80,23 @@ func (o *observer) join(d *Detector) {
 	o.deferred.claims = claims{table: &d.claims}
 	o.sites.trim()
 	o.recorded.forget()
-	o.screened.forget()
+	o.repeats.forget()
 }
 
 func (o *observer) leave() {
-	o.detector, o.group, o.global.shadow, o.held.Expander = nil, nil, cursor{}, nil
+	o.detector, o.group, o.global.shadow = nil, nil, cursor{}
 	clear(o.global.log.entries)
 	o.global.log.reset()
+	o.series.reset()
 	o.deferred.recycleFrom(0)
 	o.deferred.claims = claims{}
 	clear(o.found)
 	o.globalWriters = slices.Delete(o.globalWriters, 0, len(o.globalWriters))
 }
 
-func (o *observer) begin(group *gpuevent.Workgroup) {
-	o.group, o.index, o.departures.waves, o.departures.written = group, group.Index, 0, nothing
+func (o *observer) begin(index uint64) {
+	group := o.group
+	o.index, o.departures.waves, o.departures.written = index, 0, nothing
 	// Turns in LDS go on from the last workgroup's, which spares clearing the shadow.
 	if o.lds.now > math.MaxUint32/2 {
 		o.lds.shadow, o.lds.now = cursor{directory: &directory{}}, 0
@@ -100,9 +104,8 @@ func (o *observer) begin(group *gpuevent.Workgroup) {
 	o.lds.begin(uint64(o.lds.now)+1, math.MaxUint32)
 	o.lds.off, o.lds.since = group.Waves == 1, o.lds.first
 	o.ldsWritten = append(o.ldsWritten[:0], make([]byteSet, (len(group.LDS)+lineSize-1)/lineSize)...)
-	o.held.screen.begin(len(group.LDS), group.Waves)
 	o.deferred.own, o.deferred.closed = 0, false
-	o.global.begin(group.Index<<o.detector.epochBits, (group.Index+1)<<o.detector.epochBits-1)
+	o.global.begin(index<<o.detector.epochBits, (index+1)<<o.detector.epochBits-1)
 }
 
 func (s *space) begin(first, last uint64) {
@@ -115,18 +118,18 @@ func (s *space) isOwn(c cell) bool { return c.turn()-s.first <= s.now-s.first }
 // isOrdered reports whether a write is the workgroup's own, from before a barrier.
 func (s *space) isOrdered(c cell) bool { return s.isOwn(c) && c.turn() != s.now }
 
+func (o *observer) spaceOf(which gpuevent.Space) *space {
+	if which == gpuevent.LDS {
+		return &o.lds
+	}
+	return &o.global
+}
+
 // Access implements gpuevent.Observer.
 func (o *observer) Access(a *gpuevent.Access) {
-	s := &o.global
-	if a.Space == gpuevent.LDS {
-		s = &o.lds
-	}
-	at, wave := o.sites.find(a), a.Number
+	s, at, wave := o.spaceOf(a.Space), o.sites.find(a), a.Number
 	if at.serial != o.detector.serial {
 		o.meet(at)
-	}
-	if s == &o.lds || at.narrow || at.role == acquires || at.returns {
-		o.release()
 	}
 	if at.narrow && at.role != updates {
 		o.synced |= only(wave)
@@ -176,7 +179,7 @@ func (o *observer) meet(at *site) {
 
 func (o *observer) load(s *space, at *site, a *gpuevent.Access, f footprint, wave int) {
 	address := f.Address(gpuevent.FirstLane(f.Active))
-	o.lastLoads[wave%maxWaves] = address
+	s.lastLoads[wave%maxWaves] = address
 	if s.writers&^only(wave) != 0 && !o.synced.has(wave) && hullOf(f, at.extent).overlaps(s.written) && o.isPoll(s, at, a, f, wave) {
 		o.synced, o.polled = allWaves, true
 		o.global.off = o.global.off || s == &o.global
@@ -229,11 +232,7 @@ func (o *observer) Arrive(a *gpuevent.Arrival) {
 
 // Exit implements gpuevent.Observer.
 func (o *observer) Exit(w gpuevent.Wave) {
-	o.exit(w.Number())
-}
-
-func (o *observer) exit(wave int) {
-	if (o.lds.writers | o.held.writers).has(wave) {
+	if wave := w.Number(); o.lds.writers.has(wave) {
 		o.departures.waves |= only(wave)
 		o.departures.turns[wave%maxWaves] = o.lds.now
 	}
@@ -241,7 +240,6 @@ func (o *observer) exit(wave int) {
 
 // Open implements gpuevent.Observer.
 func (o *observer) Open() {
-	o.screenTurn(o.departures.waves != 0)
 	if o.global.writers != 0 {
 		o.checkTurn(&o.global)
 	}
@@ -271,20 +269,14 @@ func (s *space) advance() {
 
 // End implements gpuevent.Observer. The last turn's loads from global memory wait for checkDispatch.
 func (o *observer) End() {
-	o.endWorkgroup()
+	o.endTurn()
 	o.detector.returnObserver(o)
 }
 
 // Next implements gpuevent.Observer.
 func (o *observer) Next() {
-	o.endWorkgroup()
-	o.begin(o.group)
-}
-
-func (o *observer) endWorkgroup() {
-	o.screenTurn(o.lds.since != o.lds.now)
-	o.screened.endWorkgroup()
 	o.endTurn()
+	o.begin(o.group.Index)
 }
 
 func (o *observer) endTurn() {
@@ -301,5 +293,6 @@ func (o *observer) endTurn() {
 	}
 	o.lds.log.reset()
 	o.ldsSummed = o.ldsSummed[:0]
+	clear(o.lds.lastLoads[:]) // those of an orderly turn are never heard of
 	o.synced, o.polled, o.departures.arrival.Wave = 0, false, nil
 }

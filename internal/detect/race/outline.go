@@ -2,52 +2,41 @@ package race
 
 import "github.com/hsasan/hsasan/internal/gpuevent"
 
-// Workgroups with one outline use LDS alike. So once the screen has passed every turn of one, only the
-// steps of the others are read, and those are already the entries of a log.
+// Of a workgroup that has an outline, only the steps are read, and those are already the entries of a log.
 
-// screenedOutlines are those of which a workgroup has passed, in this dispatch.
-type screenedOutlines struct {
-	passed    [4]screenedOutline
-	count     int
-	candidate *gpuevent.Outline // the present workgroup's, until any of its accesses to LDS is judged
+// outlineRepeats notices the steps in which every workgroup goes through the same table. It lasts for a dispatch.
+type outlineRepeats struct {
+	recent [4]struct {
+		outline *gpuevent.Outline
+		steps   []repeatedLoad
+	}
+	count int
 }
 
-type screenedOutline struct {
-	*gpuevent.Outline
-	repeats []repeatedLoad // for each step, as every workgroup may go through the same table
-}
-
-func (s *screenedOutlines) find(outline *gpuevent.Outline) *screenedOutline {
-	for i := range min(s.count, len(s.passed)) {
-		if s.passed[i].Outline == outline {
-			return &s.passed[i]
+func (all *outlineRepeats) of(outline *gpuevent.Outline) []repeatedLoad {
+	for i := range all.recent {
+		if all.recent[i].outline == outline {
+			return all.recent[i].steps
 		}
 	}
-	return nil
+	oldest := &all.recent[all.count%len(all.recent)]
+	oldest.outline, oldest.steps = outline, append(oldest.steps[:0], make([]repeatedLoad, len(outline.Steps))...)
+	all.count++
+	return oldest.steps
 }
 
-func (s *screenedOutlines) forget() {
-	for i := range s.passed {
-		s.passed[i].Outline = nil
+func (all *outlineRepeats) forget() {
+	for i := range all.recent {
+		all.recent[i].outline = nil
 	}
-	s.count, s.candidate = 0, nil
 }
 
-func (s *screenedOutlines) endWorkgroup() {
-	if s.candidate != nil && !s.candidate.UpdatesLDS {
-		oldest := &s.passed[s.count%len(s.passed)]
-		oldest.Outline, oldest.repeats = s.candidate, append(oldest.repeats[:0], make([]repeatedLoad, len(s.candidate.Steps))...)
-		s.count++
-	}
-	s.candidate = nil
-}
-
-// readSteps is Read for a workgroup whose outline has been screened.
-func (o *observer) readSteps(j *gpuevent.Journal, repeats []repeatedLoad) {
-	s, turns := &o.global, j.Outline.Turns
+// readSteps takes the records of one of a journal's workgroups.
+func (o *observer) readSteps(j *gpuevent.Journal, records []gpuevent.Record) {
+	s, turns, repeats := &o.global, j.Outline.Turns, o.repeats.of(j.Outline)
 	for i := 0; i < len(turns) && !s.off; i++ {
 		if steps := len(turns[i].Steps); steps > 0 {
-			o.readTurn(j, &turns[i], repeats[:steps])
+			o.readTurn(j, records, &turns[i], repeats[:steps])
 			repeats = repeats[steps:]
 		}
 		if i+1 < len(turns) {
@@ -57,21 +46,22 @@ func (o *observer) readSteps(j *gpuevent.Journal, repeats []repeatedLoad) {
 			s.advance()
 		}
 	}
+	s.shadow.release()
 	o.boundLog(s)
 }
 
 // readTurn defers all of a turn's stores or none, as their order matters once any meets another.
-func (o *observer) readTurn(j *gpuevent.Journal, turn *gpuevent.Turn, repeats []repeatedLoad) {
+func (o *observer) readTurn(j *gpuevent.Journal, records []gpuevent.Record, turn *gpuevent.Turn, repeats []repeatedLoad) {
 	s, areClaimed := &o.global, true
 	for i := range turn.Steps {
 		step := &turn.Steps[i]
-		r := &j.Records[step.Index]
+		r := &records[step.Index]
 		if r.Base >= gpuevent.StackWindow {
 			continue
 		}
-		switch at := o.siteOf(j.Expander, r); {
+		switch at := o.siteOf(j, r); {
 		case r.Kind == gpuevent.GlobalGather:
-			o.logGather(j, r)
+			o.logGather(s, at, j, r)
 		case r.Kind == gpuevent.GlobalLoad:
 			if !repeats[i].isKnown(r.Placement, o.index) {
 				s.log.addStep(at, r, step, s.now)
@@ -86,35 +76,33 @@ func (o *observer) readTurn(j *gpuevent.Journal, turn *gpuevent.Turn, repeats []
 		}
 	}
 	if areClaimed {
-		o.deferSteps(j, turn.Steps)
+		o.deferSteps(j, records, turn.Steps)
 	} else {
-		o.enterStores(j, turn.Stores)
+		o.enterStores(j, records, turn.Stores)
 	}
 }
 
-func (o *observer) deferSteps(j *gpuevent.Journal, steps []gpuevent.Step) {
+func (o *observer) deferSteps(j *gpuevent.Journal, records []gpuevent.Record, steps []gpuevent.Step) {
 	for i := range steps {
-		if r := &j.Records[steps[i].Index]; r.Kind == gpuevent.GlobalStore && r.Base < gpuevent.StackWindow {
-			o.deferred.keepStep(j, &steps[i], o.cellFor(&o.global, o.siteOf(j.Expander, r), int(r.Wave), plain))
+		if r := &records[steps[i].Index]; r.Kind == gpuevent.GlobalStore && r.Base < gpuevent.StackWindow {
+			o.deferred.keepStep(records, &steps[i], o.cellFor(&o.global, o.siteOf(j, r), int(r.Wave), plain), j.Values)
 		}
 	}
 }
 
 // enterStores is for those whose steps are in the log already, if they are plain.
-func (o *observer) enterStores(j *gpuevent.Journal, indexes []int) {
+func (o *observer) enterStores(j *gpuevent.Journal, records []gpuevent.Record, indexes []int) {
 	s := &o.global
 	for _, index := range indexes {
-		r := &j.Records[index]
-		switch at := o.siteOf(j.Expander, r); {
+		r := &records[index]
+		switch at := o.siteOf(j, r); {
 		case r.Base >= gpuevent.StackWindow:
 		case at.storesPlainly():
-			var w written
-			w.old, w.values = r.Stored(j.Values)
 			o.enterOwn()
-			o.enterRuns(s, o.cellFor(s, at, int(r.Wave), plain), r.Placement, at.size, &w)
-			o.competed = false
+			before, after := r.Stored(j.Values)
+			o.enterLogged(o.cellFor(s, at, int(r.Wave), plain), r.Placement, before, after)
 		default:
-			o.recallStore(s, r, j.Values)
+			o.recallStore(s, at, j, r)
 		}
 	}
 }

@@ -67,7 +67,8 @@ func (*Detector) Subscriptions() gpuevent.Events {
 // Begin implements gpuevent.Tool.
 func (d *Detector) Begin(group *gpuevent.Workgroup) gpuevent.Observer {
 	o := d.takeObserver(group.WaveSize)
-	o.begin(group)
+	o.group = group
+	o.begin(group.Index)
 	return o
 }
 
@@ -113,7 +114,7 @@ func (d *Detector) eachObserver(do func(*observer)) {
 	const worthAGoroutine = 4096 // entries of a log
 	var others sync.WaitGroup
 	for i, o := range d.observers {
-		if i < len(d.observers)-1 && len(o.global.log.entries) >= worthAGoroutine {
+		if i < len(d.observers)-1 && len(o.global.log.entries)+o.series.weight() >= worthAGoroutine {
 			others.Go(func() { do(o) })
 		} else {
 			do(o)
@@ -126,9 +127,11 @@ func (d *Detector) settleDeferred() {
 	var contested atomic.Bool
 	contested.Store(d.observers[0].deferred.claims.contestWritten(&d.global))
 	d.eachObserver(func(o *observer) {
-		if o.contestLoaded() {
-			contested.Store(true)
-		}
+		o.eachLog(false, func() {
+			if o.contestLoaded() {
+				contested.Store(true)
+			}
+		})
 	})
 	if contested.Load() {
 		d.eachObserver((*observer).enterContested)

@@ -125,7 +125,7 @@ func newSite(key siteKey, a *gpuevent.Access) *site {
 		s.role, s.returns = updates, a.Result.Kind != isa.Absent && !isDropped(a.Result, s.following, afterReturn)
 	case a.Direction == isa.Load && (marked || in.SLC && gpuevent.WouldWait(a.Wave)): // a non-temporal load can see what others write
 		s.role = acquires
-	case a.Direction == isa.Store && (marked || in.Encoding == isa.Flat && isAwaited(s.following)):
+	case a.Direction == isa.Store && (marked || in.Encoding == isa.Flat && gpuevent.IsAwaited(a.Wave)):
 		s.role = releases
 	case a.Direction == isa.Store:
 		s.role = stores

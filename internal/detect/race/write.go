@@ -17,7 +17,7 @@ func (o *observer) write(s *space, at *site, a *gpuevent.Access, f footprint, wa
 	case stores:
 		w.kind, w.values = plain, o.valuesOf(a)
 	case updates:
-		w.kind = updateKind(a, at.returns, o.lastLoads[wave%maxWaves] == f.Address(gpuevent.FirstLane(f.Active)))
+		w.kind = updateKind(a, at.returns, s.lastLoads[wave%maxWaves] == f.Address(gpuevent.FirstLane(f.Active)))
 	}
 	defer s.shadow.release() // also if the memory has been unmapped, which panics
 	o.enterWrite(s, at, f, wave, &w)
@@ -43,6 +43,12 @@ func (o *observer) enterWrite(s *space, at *site, f footprint, wave int, w *writ
 	c := o.cellFor(s, at, wave, w.kind)
 	o.enterRuns(s, c, f, at.size, w)
 	o.noteWrite(s, at, f, c)
+}
+
+// enterLogged is enterWrite for a plain store to global memory that has been noted.
+func (o *observer) enterLogged(c cell, f footprint, old, values []byte) {
+	o.enterRuns(&o.global, c, f, f.Size, &written{old: old, values: values})
+	o.competed = false
 }
 
 func (o *observer) cellFor(s *space, at *site, wave int, kind writeKind) cell {
@@ -218,7 +224,7 @@ func (o *observer) enterLines(s *space, p *page, c cell, address uint64, old, va
 		var changed byteSet
 		if s.Space == gpuevent.LDS { // it starts with nothing that a store could leave as it was
 			written := &o.ldsWritten[address/lineSize]
-			changed, *written = bytes&^(*written|o.held.screen.writtenIn(address)), *written|bytes
+			changed, *written = bytes&^(*written|byteSet(o.group.LDSWritten.Line(address))), *written|bytes
 		}
 		if values == nil {
 			changed = bytes

@@ -24,6 +24,10 @@ type space interface {
 
 // Access implements gpuevent.Observer.
 func (o *observer) Access(a *gpuevent.Access) {
+	if len(o.waves[a.Number].cargoes) > 0 {
+		o.waveOf(a).unpack()
+	}
+	o.scrubStale()
 	var in space
 	switch a.Space {
 	case gpuevent.Global:
@@ -176,5 +180,8 @@ func (w *wave) store(a *gpuevent.Access, in space, lanes uint64) {
 	}
 	if w.global.flush(); computed != 0 {
 		w.reportStore(first, computed, a.Address(lowest(computed)))
+	}
+	if a.Wave.Deferral() == gpuevent.Unloading { // so that a loop of copies stops being traced
+		w.define(&a.Value, a.Lanes, allBits)
 	}
 }

@@ -170,6 +170,19 @@ func (b *buffer) writtenAround(r Range) Range {
 	return r.within(b.Range)
 }
 
+// seenAround returns up to some pages on either side of an address, none of which is unseen.
+func (b *buffer) seenAround(addr Address) Range {
+	const reach = 128
+	first, end := b.page(addr), b.page(addr)
+	for limit := min(end+reach, len(b.pages)); end < limit && b.pages[end].Load() != unseen; {
+		end++
+	}
+	for limit := max(first-reach, 0); first > limit && b.pages[first-1].Load() != unseen; {
+		first--
+	}
+	return Range{b.base + Address(first)*pageSize, b.base + Address(end)*pageSize}.within(b.Range)
+}
+
 func (b *buffer) hasMarks(r Range) bool {
 	if r.Size() == 0 {
 		return false
@@ -206,14 +219,18 @@ func (b *buffer) forgo(r Range) {
 
 // mark says that bytes of one line are unwritten. Their source is nil unless they were copied there.
 func (b *buffer) mark(line Address, bytes byteSet, from *Source) {
+	b.marks[b.line(line)].Or(uint64(bytes))
+	b.noteMarks(b.page(line), lineBit(line), from)
+}
+
+// noteMarks follows the marking of bytes in some lines of a page.
+func (b *buffer) noteMarks(page int, lines uint64, from *Source) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	page := b.page(line)
 	if b.pages[page].Load() != marked {
 		delete(b.copies, page) // it was kept for reports on the last bytes to be loaded
+		b.setState(page, marked)
 	}
-	b.marks[b.line(line)].Or(uint64(bytes))
-	b.setState(page, marked)
 	if from == nil {
 		return
 	}
@@ -223,8 +240,21 @@ func (b *buffer) mark(line Address, bytes byteSet, from *Source) {
 	if b.copies[page] == nil {
 		b.copies[page] = &copied{source: from}
 	}
-	b.copies[page].lines |= 1 << (line % pageSize / lineSize)
+	b.copies[page].lines |= lines
 }
+
+// sourceOfPage returns nil unless marks have been copied there.
+func (b *buffer) sourceOfPage(page int) *Source {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c := b.copies[page]; c != nil && b.pages[page].Load() == marked {
+		return c.source
+	}
+	return nil
+}
+
+// lineBit stands for an address's line among those of its page.
+func lineBit(addr Address) uint64 { return 1 << (addr % pageSize / lineSize) }
 
 // markAll says that a range has never been written.
 func (b *buffer) markAll(r Range) {
@@ -247,7 +277,7 @@ func (b *buffer) markPage(page int, part Range) {
 func (b *buffer) copiedFrom(addr Address) *Source {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if c := b.copies[b.page(addr)]; c != nil && c.lines>>(addr%pageSize/lineSize)&1 != 0 {
+	if c := b.copies[b.page(addr)]; c != nil && c.lines&lineBit(addr) != 0 {
 		return c.source
 	}
 	return nil

@@ -2,6 +2,7 @@ package uninit
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/alu"
@@ -12,6 +13,7 @@ import (
 type globalSpace struct {
 	memory     *Memory
 	mayBeQuiet bool
+	defers     *atomic.Bool // the dispatch has begun to
 	epoch      uint64
 	recent     [16]region
 	found      int // how many regions have been put in recent
@@ -28,11 +30,11 @@ type globalSpace struct {
 	marks   byteSet
 }
 
-func (g *globalSpace) bind(m *Memory, mayBeQuiet bool) {
-	if g.memory != m {
+func (g *globalSpace) bind(t *Tool, mayBeQuiet bool) {
+	if m := t.memory; g.memory != m {
 		*g = globalSpace{memory: m, epoch: m.epoch.Load()}
 	}
-	g.mayBeQuiet = mayBeQuiet
+	g.mayBeQuiet, g.defers = mayBeQuiet, &t.defers
 	clear(g.quiet[:])
 }
 
@@ -75,7 +77,7 @@ func (g *globalSpace) isWrittenHull(a *gpuevent.Access, hull Range) bool {
 	if !g.isWritten(hull) {
 		return false
 	}
-	if g.mayBeQuiet && !a.Wave.Inst().BypassesCache() {
+	if isDeferred := g.defers.Load() && g.deferAround(a, hull); !isDeferred && g.mayBeQuiet && !a.Wave.Inst().BypassesCache() {
 		quiet := g.writtenAround(hull)
 		a.Wave.Quiet(quiet.Start, quiet.End, hull.Start)
 	}
@@ -105,6 +107,7 @@ func (g *globalSpace) suspects(a *gpuevent.Access) (lanes uint64) {
 		return 0
 	default:
 		if b := g.bufferOver(r); b != nil {
+			g.deferAround(a, r)
 			return b.suspectLanes(a)
 		}
 	}
@@ -128,7 +131,8 @@ func (g *globalSpace) unwritten(a *gpuevent.Access, lane int) byteSet {
 func (*globalSpace) kept(Address, uint32, int) taint { return taint{} }
 
 func (g *globalSpace) define(a *gpuevent.Access, lanes uint64) {
-	if r, ok := hull(a); ok && g.isWrittenHull(a, r) {
+	whole, isNear := hull(a)
+	if isNear && g.isWrittenHull(a, whole) {
 		return
 	}
 	var around region
@@ -140,6 +144,9 @@ func (g *globalSpace) define(a *gpuevent.Access, lanes uint64) {
 			b.see(r, a.Wave)
 			b.unmark(r)
 		}
+	}
+	if isNear {
+		g.deferAround(a, whole)
 	}
 }
 

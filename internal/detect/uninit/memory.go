@@ -17,6 +17,7 @@ import (
 // It is safe for concurrent use.
 type Memory struct {
 	pattern Pattern
+	filled  [mostLoaded]byte // with it
 
 	mu      sync.RWMutex
 	buffers *btree.BTreeG[region]
@@ -35,7 +36,9 @@ type region struct {
 // NewMemory returns one that tracks nothing.
 func NewMemory(pattern Pattern) *Memory {
 	const degree = 16
-	return &Memory{pattern: pattern, buffers: btree.NewG(degree, func(a, b region) bool { return a.Start < b.Start })}
+	m := &Memory{pattern: pattern, buffers: btree.NewG(degree, func(a, b region) bool { return a.Start < b.Start })}
+	pattern.Fill(m.filled[:], 0)
+	return m
 }
 
 // Track starts on a new buffer, in which the caller has filled some ranges. If it is lazy, its other pages are

@@ -13,6 +13,28 @@ type outsideWrites struct {
 	highKept    atomic.Int64 // those of which that is the upper half, as in no float but a NaN
 }
 
+// writeCounts is some of those that have yet to be added.
+type writeCounts struct{ changed, halfChanged, highKept int64 }
+
+// add takes where a dword differs from the pattern.
+func (t *writeCounts) add(difference uint32) {
+	t.changed++
+	if difference>>16 == 0 {
+		t.highKept++
+	}
+	if difference>>16 == 0 || difference<<16 == 0 {
+		t.halfChanged++
+	}
+}
+
+func (w *outsideWrites) add(t writeCounts) {
+	if t.changed > 0 {
+		w.changed.Add(t.changed)
+		w.halfChanged.Add(t.halfChanged)
+		w.highKept.Add(t.highKept)
+	}
+}
+
 // unwrittenBytes returns which of size bytes are marked, in dwords whose marked bytes all still hold the pattern.
 func (b *buffer) unwrittenBytes(addr Address, size uint32, v View) byteSet {
 	found := b.marksAt(addr) & firstBytes(size)
@@ -34,36 +56,34 @@ func (b *buffer) unwrittenBytes(addr Address, size uint32, v View) byteSet {
 
 // scrub takes the marks from dwords that have changed, from an aligned address to the end of its page or of memory.
 func (b *buffer) scrub(addr Address, memory []byte) {
-	var changed, halfChanged, highKept int64
+	var writes writeCounts
 	page := b.page(addr)
 	for line, inRange := range linesOf(Range{addr, min(addr+Address(len(memory)), b.pageRange(page).End)}) {
-		var stale, lowHalves, highHalves byteSet
+		var stale byteSet
+		var differences [lineSize / 4]uint32
 		for marks := byteSet(b.marks[b.line(line)].Load()) & inRange; marks != 0; {
 			offset := bits.TrailingZeros64(uint64(marks)) &^ 3
 			dword := byteSet(0xf) << offset
-			if difference := b.pattern.changedBits(memory[line+Address(offset)-addr:]); difference&(marks>>offset).bits() != 0 {
-				stale |= dword
-				lowHalves |= when(difference<<16 == 0, dword)
-				highHalves |= when(difference>>16 == 0, dword)
-			}
+			differences[offset/4] = b.pattern.changedBits(memory[line+Address(offset)-addr:])
+			stale |= when(differences[offset/4]&(marks>>offset).bits() != 0, dword)
 			marks &^= dword
 		}
-		stale = b.unmarkLine(line, stale) // what a kernel has stored meanwhile does not count
-		changed += dwordsIn(stale)
-		halfChanged += dwordsIn(stale & (lowHalves | highHalves))
-		highKept += dwordsIn(stale & highHalves)
+		for stale = b.unmarkLine(line, stale); stale != 0; { // what a kernel has stored meanwhile does not count
+			offset := bits.TrailingZeros64(uint64(stale)) &^ 3
+			writes.add(differences[offset/4])
+			stale &^= 0xf << offset
+		}
 	}
-	if changed > 0 {
-		b.outside.changed.Add(changed)
-		b.outside.halfChanged.Add(halfChanged)
-		b.outside.highKept.Add(highKept)
+	if b.outside.add(writes); writes.changed > 0 {
 		b.review(page)
 	}
 }
 
-func dwordsIn(s byteSet) int64 {
-	const firstOfEach = 0x1111111111111111
-	return int64(bits.OnesCount64(uint64(s|s>>1|s>>2|s>>3) & firstOfEach))
+func (b *buffer) scrubPage(page int, v View) {
+	r := b.pageRange(page)
+	if start := (r.Start + 3) &^ 3; start < r.End && b.pages[page].Load() == marked {
+		b.scrub(start, v.Global(start))
+	}
 }
 
 func when[T ~int | ~uint16 | ~uint32 | ~uint64 | ~uintptr](condition bool, value T) T {
@@ -76,10 +96,8 @@ func when[T ~int | ~uint16 | ~uint32 | ~uint64 | ~uintptr](condition bool, value
 // mayBeCoincidence reports whether an unseen writer may well have put the pattern at an address.
 func (b *buffer) mayBeCoincidence(addr Address, by *load, v View) bool {
 	const surroundings = 1 << 20
-	for page, part := range b.pagesOf(Range{max(addr, surroundings) - surroundings, addr + surroundings}.within(b.Range)) {
-		if start := (part.Start + 3) &^ 3; start < part.End && b.pages[page].Load() == marked {
-			b.scrub(start, v.Global(start))
-		}
+	for page := range b.pagesOf(Range{max(addr, surroundings) - surroundings, addr + surroundings}.within(b.Range)) {
+		b.scrubPage(page, v)
 	}
 	dword := addr &^ 3
 	isWhole := func(at Address) bool { return b.has(at) && b.marksAt(at)&0xf == 0xf }

@@ -2,6 +2,7 @@ package uninit
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/alu"
@@ -15,6 +16,7 @@ type Tool struct {
 	report func(Finding)
 	judged sync.Map // of the useKeys that have been reported or dismissed
 	spent  spentLoads
+	defers atomic.Bool
 }
 
 type useKey struct{ use, load Address }
@@ -33,7 +35,7 @@ var observers = sync.Pool{New: func() any { return &observer{plans: map[*isa.Ins
 func (t *Tool) Begin(g *gpuevent.Workgroup) gpuevent.Observer {
 	o := observers.Get().(*observer)
 	o.tool, o.group = t, g
-	o.global.bind(t.memory, g.MayBeQuiet)
+	o.global.bind(t, g.MayBeQuiet)
 	o.lds.reset(g, t.memory.pattern)
 	for len(o.waves) < g.Waves {
 		o.waves = append(o.waves, &wave{observer: o})
@@ -55,6 +57,13 @@ type observer struct {
 	held   []heldStore
 	traced int // how many waves are
 
+	// These are for journals.
+	operations []recorded
+	view       View
+	sketch     gpuevent.Pattern
+	delivery   delivery
+	stale      []stalePage
+
 	plans   map[*isa.Inst]plan
 	probe   *alu.Registers // for trying an instruction out
 	results [2]laneResults
@@ -64,6 +73,7 @@ type observer struct {
 // End implements gpuevent.Observer.
 func (o *observer) End() {
 	const mostPlans = 1 << 16 // they keep unloaded code alive
+	o.scrubStale()
 	o.judgeStores()
 	for _, w := range o.waves[:o.group.Waves] {
 		w.end()
@@ -71,7 +81,8 @@ func (o *observer) End() {
 	if len(o.plans) > mostPlans {
 		clear(o.plans)
 	}
-	o.tool, o.group, o.traced = nil, nil, 0
+	clear(o.operations)
+	o.tool, o.group, o.traced, o.operations, o.view = nil, nil, 0, o.operations[:0], nil
 	observers.Put(o)
 }
 

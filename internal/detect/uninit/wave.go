@@ -13,6 +13,7 @@ import (
 type wave struct {
 	*observer
 	scratch scratchSpace
+	cargoes []*cargo
 
 	// These are set once the wave has been traced.
 	*registers
@@ -55,6 +56,7 @@ func (w *wave) end() {
 	if w.registers != nil {
 		w.defineAll()
 	}
+	w.cargoes = w.cargoes[:0]
 	w.Wave, w.state, w.isTraced, w.loading, w.arriving, w.whole = nil, nil, false, nil, w.arriving[:0], wholeArrival{}
 }
 

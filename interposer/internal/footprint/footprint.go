@@ -31,10 +31,12 @@ func (u Use) Changes() bool { return u >= Write }
 // FlagSize is the most bytes that can be waited for with one load.
 const FlagSize = 8
 
-// Footprint does not change once its operation has been given it.
+// Footprint keeps its meaning once its operation has been given it.
 type Footprint struct {
-	Bytes [Uses]Set
-	sites []site
+	Bytes   [Uses]Set // until it is settled, a kernel's may lack some of what is Read
+	sites   []site
+	lookups []lookup
+	holding gpuevent.Holding // for those
 }
 
 // site is roughly what one instruction has touched.
@@ -71,8 +73,11 @@ func (f *Footprint) SetBox(use Use, b mem.Box) {
 	}
 }
 
-// Equal reports whether two footprints have the same bytes.
+// Equal reports whether two footprints are settled, and have the same bytes.
 func (f *Footprint) Equal(other *Footprint) bool {
+	if len(f.lookups)+len(other.lookups) > 0 {
+		return false
+	}
 	for use := range f.Bytes {
 		if !f.Bytes[use].equal(other.Bytes[use]) {
 			return false
@@ -84,8 +89,9 @@ func (f *Footprint) Equal(other *Footprint) bool {
 // Outline is what can be said of a footprint in a few words.
 type Outline struct {
 	touched, changed blur
-	Weight           int // about how much memory the footprint takes
-	Waits            bool
+	// Weight is about how much memory the footprint takes, besides that which Settle would free.
+	Weight, Unsettled int
+	Waits             bool
 }
 
 // blur holds some bytes, and more.
@@ -114,7 +120,7 @@ func (b *blur) meets(other *blur) bool {
 
 // Outline sums a footprint up.
 func (f *Footprint) Outline() (o Outline) {
-	o.Weight, o.Waits = len(f.sites)*int(unsafe.Sizeof(site{})), f.Waits()
+	o.Weight, o.Unsettled, o.Waits = len(f.sites)*int(unsafe.Sizeof(site{})), f.holding.Size(), f.Waits()
 	for use, set := range f.Bytes {
 		for _, p := range set {
 			if o.Weight += int(unsafe.Sizeof(p)); p.holes != nil {
@@ -124,6 +130,9 @@ func (f *Footprint) Outline() (o Outline) {
 				o.changed.add(p.Span)
 			}
 		}
+	}
+	for i := range f.lookups {
+		o.touched.add(f.lookups[i].hull)
 	}
 	return o
 }

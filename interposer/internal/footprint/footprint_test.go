@@ -29,6 +29,9 @@ func drawFootprint(t *rapid.T, use Use) (*Footprint, byteSet) {
 	want := byteSet{}
 	for range rapid.IntRange(0, 24).Draw(t, "runs") {
 		size := rapid.OneOf(rapid.IntRange(1, 70), rapid.IntRange(1, 70), rapid.IntRange(1, 5000)).Draw(t, "size")
+		if rapid.IntRange(0, 40).Draw(t, "wide") == 20 {
+			size += 9 * mem.PageSize
+		}
 		near := rapid.SampledFrom([]mem.Address{0, 0, mem.Address(groupSize) - 2*mem.PageSize, 64 * mem.Address(groupSize)}).Draw(t, "near")
 		r := mem.SpanOf(near+mem.Address(rapid.IntRange(mem.PageSize, 3*mem.PageSize).Draw(t, "start")), uint64(size))
 		workers[rapid.IntRange(0, 1).Draw(t, "worker")].addRuns(use, r.Start, []run{{0, r.Size()}})

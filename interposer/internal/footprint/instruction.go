@@ -28,7 +28,7 @@ type instruction struct {
 	size      uint32 // of a lane's bytes, those that the program surely asked for
 	alsoPolls bool
 	pattern   pattern
-	window    window
+	scattered scattered
 }
 
 func newInstruction(key instructionKey, a *gpuevent.Access) *instruction {
@@ -38,7 +38,7 @@ func newInstruction(key instructionKey, a *gpuevent.Access) *instruction {
 	switch {
 	case a.Direction == isa.Update:
 		in.use, in.alsoPolls = useOfAtomic(a)
-	case a.Direction == isa.Store && (marked || key.fenced || inst.Encoding == isa.Flat && isAwaited(a.Wave)):
+	case a.Direction == isa.Store && (marked || key.fenced || inst.Encoding == isa.Flat && gpuevent.IsAwaited(a.Wave)):
 		in.use = Flag
 	case a.Direction == isa.Store:
 		in.use = Write
@@ -67,15 +67,6 @@ func useOfAtomic(a *gpuevent.Access) (use Use, alsoPolls bool) {
 	}
 	// Adding 0 is a load in disguise.
 	return Count, a.Wave.State().Lane(&a.Value, bits.TrailingZeros64(a.Lanes)) == 0
-}
-
-// isAwaited reports whether a wave waits for its store at once, which is the only mark that a volatile one may have.
-func isAwaited(w gpuevent.Wave) bool {
-	following, _ := w.Following()
-	for in := range following {
-		return in.AwaitsStores()
-	}
-	return false
 }
 
 var noOffsets alu.Lanes

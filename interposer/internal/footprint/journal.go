@@ -42,11 +42,13 @@ func (o *observer) Read(j *gpuevent.Journal) {
 	}
 	for i := range j.Records {
 		switch r := &j.Records[i]; {
-		case r.Kind == gpuevent.GlobalGather:
-			o.addGather(o.instructionOf(j, r), r, r.Scatter(j.Values))
-		case r.Kind != gpuevent.GlobalLoad && r.Kind != gpuevent.GlobalStore:
-		case o.fenced != 0:
+		case r.Kind.Space() == gpuevent.LDS: // as are all the others
+			return
+		case r.Kind == gpuevent.Opens:
+		case o.fenced != 0 && r.Kind != gpuevent.GlobalGather:
 			o.Access(j.Access(r))
+		case r.Kind.IsScattered():
+			o.addScattered(o.instructionOf(j, r), j, i)
 		default:
 			const spread = 37
 			s := &o.sweeps.slots[(r.Operation+spread*uint32(r.Wave))%sweepSlots]
@@ -68,15 +70,27 @@ func (o *observer) readSteps(j *gpuevent.Journal) {
 		all.outline, all.steps = j.Outline, append(all.steps, make([]sweep, len(j.Outline.Steps))...)
 	}
 	for i := range j.Outline.Steps {
-		step := &j.Outline.Steps[i]
-		switch r, s := &j.Records[step.Index], &all.steps[i]; {
-		case r.Kind == gpuevent.GlobalGather:
-			if s.in == nil {
-				s.in = o.instructionOf(j, r)
-			}
-			o.addGather(s.in, r, r.Scatter(j.Values))
+		step, s := &j.Outline.Steps[i], &all.steps[i]
+		r := &j.Records[step.Index]
+		if r.Kind != gpuevent.GlobalGather {
+			o.sweepStep(s, j, step)
+			continue
+		}
+		if s.in == nil {
+			s.in = o.instructionOf(j, r)
+		}
+		o.addScattered(s.in, j, step.Index)
+	}
+}
+
+func (o *observer) sweepStep(s *sweep, j *gpuevent.Journal, step *gpuevent.Step) {
+	for n := range j.Count {
+		switch r := &j.Nth(n)[step.Index]; {
 		case s.in == nil || !s.outer.reaches(r.Base-s.Base):
 			o.beginSweep(s, j, r, spacing{step.Stride, uint64(step.Count)})
+		case n > 0 && r.Base != s.Base && s.outer.stride == j.Advance(step.Index): // the rest go on in the same way
+			s.outer.count += uint64(j.Count - 1 - n)
+			return
 		}
 	}
 }

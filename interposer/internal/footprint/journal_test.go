@@ -29,6 +29,8 @@ type recording struct {
 	*observer
 	expander twoParts
 	want     [2]byteSet
+
+	wasUnsettled bool
 }
 
 var recordedUses = [2]Use{Read, Write}
@@ -47,6 +49,16 @@ func (r *recording) check(t *rapid.T) {
 	r.recorder.Done = func(f *Footprint) { got = f }
 	r.End()
 	r.recorder.Finish()
+	if len(got.lookups) > 0 {
+		read, outline := r.want[0].sorted(), got.Outline()
+		got.SettleFor(Of(Write, mem.SpanOf(read[len(read)-1]+1, 4)))
+		require.NotEmpty(t, got.lookups)
+		require.False(t, got.Equal(&Footprint{Bytes: got.Bytes}))
+		last := Of(Write, mem.SpanOf(got.lookups[0].hull.End-1, 1))
+		require.True(t, outline.MayConflict(new(last.Outline())))
+		got.SettleFor(last)
+		r.wasUnsettled = true
+	}
 	for i, use := range recordedUses {
 		held := byteSet{}
 		for run := range got.Bytes[use].Runs(mem.Everything()) {
@@ -64,6 +76,15 @@ func (r *recording) check(t *rapid.T) {
 	}
 }
 
+func (r *recording) noteAndShift(records []gpuevent.Record, shift uint64) {
+	for i := range records {
+		for lane := range alu.EachLane(records[i].Active) {
+			r.want[records[i].Operation].add(mem.SpanOf(mem.Address(records[i].Address(lane)), uint64(records[i].Size)))
+		}
+		records[i].Base += shift
+	}
+}
+
 func TestSweepsGiveEveryRecordsBytes(t *testing.T) {
 	const size = 4
 	strides := rapid.SampledFrom([]int{0, size, -size, 32, 36, 64, -100, 5000})
@@ -77,7 +98,7 @@ func TestSweepsGiveEveryRecordsBytes(t *testing.T) {
 			}
 			r := gpuevent.Record{Placement: gpuevent.Placement{Pattern: gpuevent.NewPattern(&offsets, lanes, size), Active: lanes}}
 			r.Operation, r.Base = rapid.Uint32Max(1).Draw(t, "operation"), rapid.Uint64Range(1<<20, 1<<20+100).Draw(t, "base")
-			j, stride := &gpuevent.Journal{Expander: &o.expander}, strides.Draw(t, "stride")
+			j, stride := &gpuevent.Journal{Count: 1, Expander: &o.expander}, strides.Draw(t, "stride")
 			trips, byWave := rapid.IntRange(1, 9).Draw(t, "trips"), strides.Draw(t, "by wave")
 			for wave := range rapid.IntRange(1, 3).Draw(t, "waves") {
 				for trip := range trips {
@@ -86,42 +107,58 @@ func TestSweepsGiveEveryRecordsBytes(t *testing.T) {
 					j.Records = append(j.Records, made)
 				}
 			}
+			group, shift := j.Records, strides.Draw(t, "shift")
 			if rapid.Bool().Draw(t, "outlined") {
-				j.Outline = gpuevent.NewOutline(j.Records)
+				j.Outline = gpuevent.NewOutline(group)
 			}
-			shift := strides.Draw(t, "shift")
-			for range rapid.IntRange(1, 5).Draw(t, "workgroups") {
-				o.Read(j)
-				for i := range j.Records {
-					for lane := range alu.EachLane(lanes) {
-						o.want[r.Operation].add(mem.SpanOf(mem.Address(j.Records[i].Address(lane)), size))
-					}
-					j.Records[i].Base += uint64(shift)
+			for range rapid.IntRange(1, 3).Draw(t, "journals") {
+				if j.Records = nil; j.Outline != nil {
+					j.Count, shift = rapid.IntRange(1, 4).Draw(t, "workgroups"), rapid.OneOf(rapid.Just(shift), strides).Draw(t, "next shift")
 				}
+				for range j.Count {
+					j.Records = append(append(j.Records, group...), gpuevent.Record{Kind: gpuevent.Begins})
+					o.noteAndShift(group, uint64(shift))
+				}
+				j.Records = j.Records[:len(j.Records)-1]
+				o.Read(j)
 			}
 		}
 		o.check(t)
 	})
 }
 
-// There are enough of them to get a window, and to leave it.
+// There are enough of them to be shelved, to get a window, and to leave it.
 func TestGathersGiveEveryLanesBytes(t *testing.T) {
+	var unsettled bool
 	rapid.Check(t, func(t *rapid.T) {
-		size, random := rapid.SampledFrom([]uint32{1, 4, 8, 16}).Draw(t, "size"), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		size, random := rapid.SampledFrom([]uint32{1, 4, 4, 8, 16}).Draw(t, "size"), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		o, drift := newRecording(size), rapid.SampledFrom([]uint64{0, 0, 64}).Draw(t, "drift")
-		for n := range uint64(150) {
-			s := gpuevent.Scatter{Size: size}
-			r := gpuevent.Record{Kind: gpuevent.GlobalGather}
-			r.Base, r.Active = 1<<20+drift*n+4*random.Uint64N(200), random.Uint64()|random.Uint64()|1
-			for lane := range alu.EachLane(r.Active) {
-				if lane > 0 && random.IntN(100) == 0 { // few enough to leave gaps
-					s.Offsets[lane] = 4*random.Uint32N(3000) + random.Uint32N(40)/39
+		table, count := rapid.SampledFrom([]uint32{1500, 9000, 1 << 22}).Draw(t, "table"), rapid.IntRange(1, 3).Draw(t, "workgroups")
+		j := &gpuevent.Journal{Count: count, Expander: &o.expander, Shelf: &gpuevent.Shelf{}}
+		o.recorder.IsOneBuffer = func(mem.Span) bool { return true }
+		for n := range uint64(150 / count) {
+			scatters, lanes := make([]gpuevent.Scatter, count), random.Uint64()|random.Uint64()|1
+			j.Records, j.Values = nil, unsafe.Slice((*byte)(unsafe.Pointer(&scatters[0])), count*gpuevent.ScatterBytes)
+			for i := range scatters {
+				s, r := &scatters[i], gpuevent.Record{Kind: gpuevent.GlobalGather, Values: uint16(i * gpuevent.ScatterBytes / gpuevent.ValueUnit)}
+				s.Size, r.Base, r.Active = size, 1<<20+drift*n+4*random.Uint64N(200), lanes
+				for lane := range alu.EachLane(lanes) {
+					if lane > 0 && random.IntN(100) == 0 { // few enough to leave gaps
+						s.Offsets[lane] = 4*random.Uint32N(table) + random.Uint32N(40)/39
+					}
+					s.Highest, s.Bits = max(s.Highest, s.Offsets[lane]), s.Bits|s.Offsets[lane]
+					o.want[0].add(mem.SpanOf(mem.Address(r.Base)+mem.Address(s.Offsets[lane]), uint64(size)))
 				}
-				s.Highest, s.Bits = max(s.Highest, s.Offsets[lane]), s.Bits|s.Offsets[lane]
-				o.want[0].add(mem.SpanOf(mem.Address(r.Base)+mem.Address(s.Offsets[lane]), uint64(size)))
+				j.Records = append(j.Records, r, gpuevent.Record{Kind: gpuevent.Begins})
 			}
-			o.Read(&gpuevent.Journal{Records: []gpuevent.Record{r}, Values: unsafe.Slice((*byte)(unsafe.Pointer(&s)), unsafe.Sizeof(s)), Expander: &o.expander})
+			if j.Records = j.Records[:2*count-1]; count > 1 {
+				j.Outline = gpuevent.NewOutline(j.Records[:1])
+			}
+			o.Read(j)
+			j.Shelf.Next()
 		}
 		o.check(t)
+		unsettled = unsettled || o.wasUnsettled
 	})
+	require.True(t, unsettled)
 }

@@ -2,6 +2,7 @@ package footprint
 
 import (
 	"cmp"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -12,10 +13,13 @@ import (
 // pageKey is a page's address, with a Use in its low bits.
 type pageKey mem.Address
 
+func keyOf(a mem.Address, use Use) pageKey { return pageKey(mem.PageOf(a)) | pageKey(use) }
+
 // page is one use of a page's bytes. It gets a bitmap only when they stop being consecutive.
 type page struct {
 	key        pageKey
 	start, end uint16 // offsets, which with holes are right only once it is trimmed
+	more       uint32 // if it is whole, how many whole pages follow
 	holes      *bitmap
 }
 
@@ -43,7 +47,7 @@ func (p *page) trim() {
 }
 
 func (p *page) merge(other *page) {
-	if other.holes == nil {
+	if p.more = max(p.more, other.more); other.holes == nil {
 		p.add(other.start, other.end)
 		return
 	}
@@ -78,10 +82,16 @@ type pages struct {
 }
 
 func (t *pages) add(use Use, start, end mem.Address) {
+	const many = 8
 	for start < end {
 		base := mem.PageOf(start)
+		if whole := min((end-start)/mem.PageSize, math.MaxUint32); start == base && whole >= many {
+			t.list = append(t.list, page{key: keyOf(base, use), end: mem.PageSize, more: uint32(whole - 1)})
+			start += whole * mem.PageSize
+			continue
+		}
 		stop := min(end, base+mem.PageSize)
-		t.addToPage(pageKey(base)|pageKey(use), uint16(start-base), uint16(stop-base))
+		t.addToPage(keyOf(base, use), uint16(start-base), uint16(stop-base))
 		start = stop
 	}
 }
@@ -120,9 +130,9 @@ func (t *pages) addLanes(use Use, base mem.Address, offsets *alu.Lanes, lanes, s
 
 // holesAt returns a page's bitmap, if it is at hand.
 func (t *pages) holesAt(use Use, a mem.Address) *bitmap {
-	group := pageKey(a)&^(groupSize-1) | pageKey(use)
-	if r := &t.recent[(pageKey(a)/groupSize+pageKey(use)*8)%64]; r.key == group && r.group != nil {
-		return r.group.holes[pageKey(a).inGroup()]
+	key := keyOf(a, use)
+	if r := &t.recent[key.recent()]; r.key == key.group() && r.group != nil {
+		return r.group.holes[key.inGroup()]
 	}
 	return nil
 }
@@ -174,7 +184,9 @@ func (t *pages) moveTo(f *Footprint) {
 		}
 		p.trim()
 		base, use := mem.PageOf(mem.Address(p.key)), p.key%mem.PageSize
-		f.Bytes[use] = f.Bytes[use].add(piece{mem.Between(base+mem.Address(p.start), base+mem.Address(p.end)), p.holes})
+		if end := base + mem.Address(p.more)*mem.PageSize + mem.Address(p.end); end > f.Bytes[use].Hull().End {
+			f.Bytes[use] = f.Bytes[use].add(piece{mem.Between(base+mem.Address(p.start), end), p.holes})
+		}
 	}
 	t.reset()
 }

@@ -14,6 +14,8 @@ import (
 type Recorder struct {
 	Arguments mem.Span // are left out
 	Done      func(*Footprint)
+	// IsOneBuffer, if set, lets a footprint be unsettled.
+	IsOneBuffer func(mem.Span) bool
 
 	mu   sync.Mutex
 	idle []*observer
@@ -46,14 +48,9 @@ func (r *Recorder) Begin(*gpuevent.Workgroup) gpuevent.Observer {
 func (r *Recorder) Finish() {
 	f := &Footprint{}
 	if len(r.idle) > 0 {
-		for _, o := range r.idle {
-			o.endSweeps()
-			for _, in := range o.used {
-				o.closeWindow(in)
-			}
-		}
 		all := &r.idle[0].pages
 		for i, o := range r.idle {
+			o.endSweeps()
 			if o.moveSitesTo(f); i > 0 {
 				all.list = append(all.list, o.pages.list...)
 				o.pages.reset()
@@ -88,7 +85,7 @@ func (f *Footprint) addTileStarts(to *pages) {
 	for _, s := range lowest {
 		s.use, s.hull = Read, mem.SpanOf(s.hull.Start, 1)
 		offset := uint16(s.hull.Start % mem.PageSize)
-		to.list = append(to.list, page{key: pageKey(mem.PageOf(s.hull.Start)) | pageKey(Read), start: offset, end: offset + 1})
+		to.list = append(to.list, page{key: keyOf(s.hull.Start, Read), start: offset, end: offset + 1})
 	}
 }
 
@@ -106,6 +103,8 @@ type observer struct {
 	known  map[instructionKey]*instruction
 	used   []*instruction // in this dispatch
 	sweeps sweeps
+
+	holding gpuevent.Holding // for the spools
 }
 
 // End implements gpuevent.Observer.
@@ -184,12 +183,20 @@ func (o *observer) moveSitesTo(f *Footprint) {
 	if f.sites == nil {
 		f.sites = make([]site, 0, len(o.used))
 	}
+	lookups := len(f.lookups)
 	for _, in := range o.used {
+		if kept := o.endScattered(in); len(kept.list) > 0 {
+			f.lookups = append(f.lookups, lookup{kept, in.size, len(f.sites)})
+		}
 		if f.sites = append(f.sites, in.site); in.alsoPolls {
 			f.sites = append(f.sites, site{in.where, Poll, in.hull, in.line})
 		}
 		in.line = 0
 	}
+	if len(f.lookups) > lookups {
+		f.holding.Take(&o.holding)
+	}
+	o.holding.Release()
 	clear(o.used)
 	if o.used = o.used[:0]; len(o.known) > mostKnown {
 		o.known = nil

@@ -49,9 +49,10 @@ type lane struct {
 	last    *Op
 	pending []*Op   // not yet described, in order
 	history []entry // described, and not known to be before all that is still to be compared
-	weight  int     // of the history's footprints
-	wait    wait
-	links   []link // to this lane's operations, in order
+	// Of the history's footprints, as their outlines have it.
+	weight, unsettled int
+	wait              wait
+	links             []link // to this lane's operations, in order
 }
 
 // Graph is the operations of a process. It is not safe for concurrent use.

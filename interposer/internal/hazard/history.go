@@ -14,6 +14,7 @@ const (
 	leastRemembered = 256
 	mostRemembered  = leastRemembered + 32 // forgetting many costs as much as forgetting one
 	mostWeight      = 64 << 20
+	mostUnsettled   = 32 << 20
 )
 
 // entry is an operation in a history. Each new one is compared with many, so that must need no look at the operation itself.
@@ -34,8 +35,9 @@ func (g *Graph) remember(e *entry) {
 		i--
 	}
 	l.history, l.weight = slices.Insert(l.history, i, *e), l.weight+e.outline.Weight
-	if !e.outline.Waits && !g.awaitsDescription(op.past) {
-		l.dropRepeated(i, g.renewals.latest())
+	g.dropRepeated(l, i)
+	for l.unsettled += e.outline.Unsettled; l.unsettled > mostUnsettled; {
+		g.settleOldest(l)
 	}
 	if len(l.history) > mostRemembered {
 		g.forget(l, len(l.history)-leastRemembered)
@@ -45,10 +47,24 @@ func (g *Graph) remember(e *entry) {
 	}
 }
 
+func (g *Graph) settleOldest(l *lane) {
+	i := slices.IndexFunc(l.history, func(e entry) bool { return e.outline.Unsettled > 0 })
+	e := &l.history[i]
+	l.weight, l.unsettled = l.weight-e.outline.Weight, l.unsettled-e.outline.Unsettled
+	e.op.bytes.Settle()
+	e.outline = e.op.bytes.Outline()
+	l.weight += e.outline.Weight
+	g.dropRepeated(l, i)
+}
+
 // dropRepeated lets an operation stand for a recent one with the same footprint: what races with that races with it too.
 // That holds only while their addresses are those of the same buffers.
-func (l *lane) dropRepeated(i int, renewed Time) {
+func (g *Graph) dropRepeated(l *lane, i int) {
 	const reach = 16
+	if e := &l.history[i]; e.outline.Waits || g.awaitsDescription(e.op.past) {
+		return
+	}
+	renewed := g.renewals.latest()
 	for earlier := i - 1; earlier >= max(i-reach, 0) && l.history[earlier].time >= renewed; earlier-- {
 		if l.history[earlier].outline == l.history[i].outline && l.history[earlier].op.bytes.Equal(l.history[i].op.bytes) {
 			l.drop(earlier, earlier+1)
@@ -59,7 +75,9 @@ func (l *lane) dropRepeated(i int, renewed Time) {
 
 func (l *lane) drop(from, to int) {
 	for i := from; i < to; i++ {
-		l.weight -= l.history[i].outline.Weight
+		e := &l.history[i]
+		l.weight, l.unsettled = l.weight-e.outline.Weight, l.unsettled-e.outline.Unsettled
+		e.op.bytes.Retire()
 	}
 	l.history = slices.Delete(l.history, from, to)
 }

@@ -41,6 +41,8 @@ func (g *Graph) compare(e *entry) {
 
 func (g *Graph) comparePair(earlier, later *Op) {
 	var found *Race
+	earlier.bytes.SettleFor(later.bytes)
+	later.bytes.SettleFor(earlier.bytes)
 	for a := range footprint.Uses {
 		first := earlier.bytes.Bytes[a]
 		for b := footprint.Use(0); len(first) > 0 && b < footprint.Uses; b++ {

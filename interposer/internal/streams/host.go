@@ -80,26 +80,23 @@ func (k *Check) claimTouched(op *operation, of *code.Kernel) {
 	if len(k.guards.Overlapping(mem.Everything())) == 0 {
 		return
 	}
-	for _, bytes := range op.Footprint().Bytes {
-		var last mem.Span
-		for span := range bytes.Spans() {
-			if last.Covers(span) {
+	var last mem.Span
+	for span := range op.Footprint().Spans {
+		if last.Covers(span) {
+			continue
+		}
+		chunk, _ := k.Space.Heap.At(span.Start)
+		last = chunk.Block
+		for _, region := range k.guards.Overlapping(k.onHost(mem.Between(span.Start, max(span.End, last.End)))) {
+			if op.hasClaimed(region.Span) || k.graph.Knows(&op.Op) {
 				continue
 			}
-			if chunk, ok := k.Space.Heap.At(span.Start); ok {
-				last = chunk.Block
+			k.claim(op, region.Span, guard.All)
+			if k.host.reaches == nil || len(k.host.reaches) > mostKernels {
+				k.host.reaches = map[*code.Kernel][]mem.Address{}
 			}
-			for _, region := range k.guards.Overlapping(k.onHost(mem.Between(span.Start, max(span.End, last.End)))) {
-				if op.hasClaimed(region.Span) || k.graph.Knows(&op.Op) {
-					continue
-				}
-				k.claim(op, region.Span, guard.All)
-				if k.host.reaches == nil || len(k.host.reaches) > mostKernels {
-					k.host.reaches = map[*code.Kernel][]mem.Address{}
-				}
-				known := k.host.reaches[of]
-				k.host.reaches[of] = append(known[max(0, len(known)+1-mostReaches):], region.Start)
-			}
+			known := k.host.reaches[of]
+			k.host.reaches[of] = append(known[max(0, len(known)+1-mostReaches):], region.Start)
 		}
 	}
 }

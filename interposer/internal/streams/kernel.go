@@ -179,13 +179,19 @@ func (k *Check) Watch(d *work.Dispatch) gpuevent.Tool {
 	pause := k.lingering.pause(op.by)
 	k.unlock()
 	time.Sleep(pause)
-	return &footprint.Recorder{Arguments: mem.SpanOf(d.Kernarg, uint64(d.Kernel.KernargSize)), Done: func(f *footprint.Footprint) {
+	arguments := mem.SpanOf(d.Kernarg, uint64(d.Kernel.KernargSize))
+	return &footprint.Recorder{Arguments: arguments, IsOneBuffer: k.isOneBuffer, Done: func(f *footprint.Footprint) {
 		k.lock()
 		defer k.unlock()
 		delete(k.dispatches, d)
 		k.describe(op, f)
 		k.claimTouched(op, d.Kernel)
 	}}
+}
+
+func (k *Check) isOneBuffer(r mem.Span) bool {
+	chunk, ok := k.Space.Heap.At(r.Start)
+	return ok && chunk.Block.Covers(r)
 }
 
 // Finished implements observe.Completions, for a kernel that the device has not run after all. It must not report.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/mock/compute/alu"
 )
 
@@ -49,7 +50,8 @@ type Code struct {
 	// For each instruction of a translated section, where to enter it, and where other sections jump to it. Some have neither.
 	entries, arrivals []atomic.Uintptr
 	sites             []*site
-	trials            []trial // if the code journals
+	trials            []trial             // if the code journals
+	deferrals         []gpuevent.Deferral // if any is not Prompt
 
 	mu       sync.Mutex
 	sections []*block
@@ -75,6 +77,13 @@ func Prepare(code []Instruction, options Options) *Code {
 		if in.Next >= 0 && in.Next != i+1 {
 			c.isTarget[in.Next] = true
 		}
+	}
+	if options.Watch.Defers {
+		t := newTranslator(options)
+		defer t.release()
+		t.owner, t.code = c, code
+		c.deferrals = t.findDeferrals()
+		c.windows[0] = t.window
 	}
 	return c
 }

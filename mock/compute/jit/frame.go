@@ -23,6 +23,8 @@ type Frame struct {
 	factors  [factorRows]alu.Lanes    // those of a matrix instruction, unpacked
 	spills   [maxSpills][16]uint32
 
+	loaded, stored dwordRow // in this turn; see screen.go
+
 	alu.Registers
 
 	// Budget is what is left of the time slice, in instructions. Loops and polls spend it.
@@ -31,12 +33,15 @@ type Frame struct {
 	Polls int64
 	// Arrived is set from a wave's arrival at the barrier until that opens.
 	Arrived bool
+	Conduct Conduct
 
 	LDS     Segment
 	Scratch Segment // dword n of each lane lies in row n, which is one alu.Lanes
 	Spans   uintptr // the *Spans of the worker that runs the wave
 	Quiet   Reach   // the marks of LDS and scratch, which are laid out as those are and no larger; and the quiet spans
 	own     Reach   // for a quiet instruction to put back
+
+	Deferred uintptr // see deferral.go
 
 	lanes uint64 // those that take part in an access
 	exit  Exit

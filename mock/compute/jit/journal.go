@@ -2,7 +2,6 @@ package jit
 
 import (
 	"math/bits"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
@@ -11,77 +10,19 @@ import (
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
-// With Watch.Journals, an observed instruction appends a gpuevent.Record to its team's journal and goes on. For an access
-// that is done by a twin of its shape's routine, which knows the pattern. One that has no shape may have to pause.
+// With Watch.Journals, an observed access appends a gpuevent.Record to one of its team's journals and goes on. That is
+// done by a twin of its shape's routine, which knows the pattern, or else as journal_scattered.go has it.
 
 const (
 	recordBytes = int(unsafe.Sizeof(gpuevent.Record{}))
-	// The code stops between two workgroups once it has used this much, so as to stay in the CPU's first cache.
-	usualRecords = 256
-	usualValues  = 16 << 10
-	// A journal has room for some multiple of that. It grows, since whole workgroups are read fastest.
-	leastRoom, mostRoom = 2, 64
-	// What may be added once a test has found room: an access of two parts and an opening.
-	spareRecords = 3
-	spareValues  = 2 * mostRegisters * lanesBytes
-)
 
-// journal is the part of a Team that translated code writes to.
-type journal struct {
-	next, usual, limit      uintptr // next and limit are 0 if there is no journal
-	values                  uintptr
-	valuesUsed, valuesLimit uint64
-	room                    int
-	records, contents       []uint64 // hidden from the garbage collector, as the patterns of old records may be gone
-}
-
-func (j *journal) resize(room int) {
-	j.room, j.valuesLimit = room, uint64(room*usualValues)
-	j.records, j.contents = make([]uint64, room*usualRecords*recordBytes/8), make([]uint64, (room*usualValues+spareValues)/8)
-}
-
-// patternsMade orders the making of a pattern before its reading by another worker. The routine's address does
-// so too, but only translated code loads that, which Go's race detector cannot see.
-var patternsMade atomic.Uint64
-
-// KeepJournal is needed before code that journals is run.
-func (t *Team) KeepJournal() {
-	j := &t.journal
-	if j.records == nil {
-		j.resize(leastRoom)
-	}
-	j.next, j.values, j.valuesUsed = address(&j.records[0]), address(&j.contents[0]), 0
-	j.usual, j.limit = j.next+uintptr(usualRecords*recordBytes), j.next+uintptr((j.room*usualRecords-spareRecords)*recordBytes)
-}
-
-// DropJournal undoes that.
-func (t *Team) DropJournal() { t.journal.next, t.journal.limit, t.journal.valuesUsed = 0, 0, 0 }
-
-// TakeJournal returns what has been recorded since the last call. It is valid until the code runs again.
-func (t *Team) TakeJournal() (records []gpuevent.Record, values []byte) {
-	j := &t.journal
-	first := unsafe.Pointer(unsafe.SliceData(j.records))
-	if j.next <= uintptr(first) {
-		return nil, nil
-	}
-	patternsMade.Load()
-	records = unsafe.Slice((*gpuevent.Record)(first), int(j.next-uintptr(first))/recordBytes)
-	values = unsafe.Slice((*byte)(unsafe.Pointer(&j.contents[0])), j.valuesUsed)
-	if isFull := j.next >= j.limit || j.valuesUsed > j.valuesLimit; isFull && t.Remaining > 0 && j.room < mostRoom {
-		j.resize(2 * j.room)
-	}
-	t.KeepJournal()
-	return records, values
-}
-
-const (
-	journalOffset     = unsafe.Offsetof(Team{}.journal)
-	nextRecordOffset  = int(journalOffset + unsafe.Offsetof(journal{}.next))
-	usualOffset       = int(journalOffset + unsafe.Offsetof(journal{}.usual))
-	valuesLimitOffset = int(journalOffset + unsafe.Offsetof(journal{}.valuesLimit))
-	limitOffset       = int(journalOffset + unsafe.Offsetof(journal{}.limit))
-	valuesOffset      = int(journalOffset + unsafe.Offsetof(journal{}.values))
-	valuesUsedOffset  = int(journalOffset + unsafe.Offsetof(journal{}.valuesUsed))
+	nextInJournal        = int(unsafe.Offsetof(journal{}.next))
+	usualInJournal       = int(unsafe.Offsetof(journal{}.usual))
+	limitInJournal       = int(unsafe.Offsetof(journal{}.limit))
+	firstInJournal       = int(unsafe.Offsetof(journal{}.first))
+	valuesInJournal      = int(unsafe.Offsetof(journal{}.values))
+	valuesUsedInJournal  = int(unsafe.Offsetof(journal{}.valuesUsed))
+	valuesLimitInJournal = int(unsafe.Offsetof(journal{}.valuesLimit))
 
 	patternInRecord   = int(unsafe.Offsetof(gpuevent.Record{}.Pattern))
 	baseInRecord      = int(unsafe.Offsetof(gpuevent.Record{}.Base))
@@ -91,6 +32,23 @@ const (
 	waveInRecord      = int(unsafe.Offsetof(gpuevent.Record{}.Wave))
 	kindInRecord      = int(unsafe.Offsetof(gpuevent.Record{}.Kind))
 )
+
+// journalPlace is where one is in a Team.
+type journalPlace int
+
+const (
+	journalOffset  = journalPlace(unsafe.Offsetof(Team{}.journal))
+	withheldOffset = journalPlace(unsafe.Offsetof(Team{}.withheld))
+)
+
+func journalOf(space gpuevent.Space) journalPlace {
+	if space == gpuevent.LDS {
+		return withheldOffset
+	}
+	return journalOffset
+}
+
+func (p journalPlace) in(team x86.Reg, field int) x86.Operand { return team.At(int(p) + field) }
 
 // OperationOf returns which instruction a record is of, and which part of it.
 func OperationOf(r *gpuevent.Record) (index, part int) {
@@ -109,14 +67,14 @@ func (t *translator) canJournal(i int, access isa.Access) bool {
 }
 
 // requireRoom is for the start of a routine. It leaves the Team in CX, and uses AX.
-func (t *translator) requireRoom(forValues bool) {
+func (t *translator) requireRoom(j journalPlace, forValues bool) {
 	full := t.outOfLine(func() { t.leaveRoutine(Interrupted) })
 	t.Do(x86.Load, x86.Quad, x86.CX, frame.At(teamOffset))
-	t.Do(x86.Load, x86.Quad, x86.AX, x86.CX.At(nextRecordOffset))
-	t.Do(x86.Compare, x86.Quad, x86.AX, x86.CX.At(limitOffset))
+	t.Do(x86.Load, x86.Quad, x86.AX, j.in(x86.CX, nextInJournal))
+	t.Do(x86.Compare, x86.Quad, x86.AX, j.in(x86.CX, limitInJournal))
 	if t.JumpIf(x86.AboveOrEqual, full); forValues {
-		t.Do(x86.Load, x86.Quad, x86.AX, x86.CX.At(valuesUsedOffset))
-		t.Do(x86.Compare, x86.Quad, x86.AX, x86.CX.At(valuesLimitOffset))
+		t.Do(x86.Load, x86.Quad, x86.AX, j.in(x86.CX, valuesUsedInJournal))
+		t.Do(x86.Compare, x86.Quad, x86.AX, j.in(x86.CX, valuesLimitInJournal))
 		t.JumpIf(x86.Above, full)
 	}
 }
@@ -124,33 +82,23 @@ func (t *translator) requireRoom(forValues bool) {
 // record points at the one that is being written.
 const record = x86.BX
 
-// beginRecord needs the Team in a register, and uses AX.
-func (t *translator) beginRecord(team x86.Reg, kind gpuevent.Kind) {
-	t.Do(x86.Load, x86.Quad, record, team.At(nextRecordOffset))
+// takeRecord needs the Team in a register, and uses AX.
+func (t *translator) takeRecord(team x86.Reg, j journalPlace) {
+	t.Do(x86.Load, x86.Quad, record, j.in(team, nextInJournal))
 	t.Do(x86.LoadAddress, x86.Quad, x86.AX, record.At(recordBytes))
-	t.Do(x86.Store, x86.Quad, x86.AX, team.At(nextRecordOffset))
-	t.StoreImmediateByte(record.At(kindInRecord), byte(kind))
+	t.Do(x86.Store, x86.Quad, x86.AX, j.in(team, nextInJournal))
 }
 
-// recordWave adds who is at a part of the instruction in resumeAt.
-func (t *translator) recordWave(part int) {
+// beginRecord is for a part of the instruction in resumeAt. It needs the Team in CX, and uses AX.
+func (t *translator) beginRecord(kind gpuevent.Kind, part int) {
+	t.takeRecord(x86.CX, journalOf(kind.Space()))
 	t.withExec(x86.Load, x86.AX)
 	t.Do(x86.Store, x86.Quad, x86.AX, record.At(activeInRecord))
 	t.Do(x86.LoadAddress, x86.Long, x86.AX, resumeAt.At(part).Indexed(resumeAt, 1))
-	t.Do(x86.Store, x86.Long, x86.AX, record.At(operationInRecord))
-	t.Do(x86.Load, x86.Long, x86.AX, frame.At(int(unsafe.Offsetof(turn{}.number))))
-	t.Do(x86.StoreByte, x86.Long, x86.AX, record.At(waveInRecord))
-}
-
-func (t *translator) journalEvent(i int, kind gpuevent.Kind) {
-	t.Set(resumeAt, uint64(i))
-	t.call(t.addressOf(kind, "journaling", func(t *translator) {
-		t.requireRoom(false)
-		t.beginRecord(x86.CX, kind)
-		t.StoreImmediate(x86.Quad, record.At(patternInRecord), 0)
-		t.recordWave(0)
-		t.Return()
-	}))
+	t.Do(x86.Or, x86.Quad, x86.AX, frame.At(int(unsafe.Offsetof(turn{}.role))))
+	if t.Do(x86.Store, x86.Quad, x86.AX, record.At(operationInRecord)); kind != 0 {
+		t.StoreImmediateByte(record.At(kindInRecord), byte(kind))
+	}
 }
 
 // scalarLoads identifies the routine that journals those of a size.
@@ -160,9 +108,8 @@ type scalarLoads struct{ size uint32 }
 func (t *translator) journalScalarLoad(i int, size uint32) {
 	t.Set(resumeAt, uint64(i))
 	t.call(t.addressOf(scalarLoads{size}, "journaling", func(t *translator) {
-		t.requireRoom(false)
-		t.beginRecord(x86.CX, gpuevent.GlobalLoad)
-		t.recordWave(0)
+		t.requireRoom(journalOffset, false)
+		t.beginRecord(gpuevent.GlobalLoad, 0)
 		t.recordPattern(gpuevent.NewPattern(new(alu.Lanes), 1<<t.WaveSize-1, size))
 		t.withExec(x86.TrailingZeros, x86.CX)
 		t.Set(x86.AX, 1)
@@ -191,26 +138,33 @@ func (t *translator) leaveRoutine(reason Exit) {
 	t.Return()
 }
 
-// journalForTeam is for the scheduler, which is also that of teams without a journal. The last wave's record has left room.
-func (t *translator) journalForTeam(kind gpuevent.Kind) {
+// journalForTeam is for the scheduler, and does nothing unless the team keeps one of its journals. There is room.
+func (t *translator) journalForTeam(kind gpuevent.Kind, ifKept journalPlace) {
 	done := t.NewLabel()
-	t.Immediate(x86.Compare, x86.Quad, team.At(limitOffset), 0)
+	t.Immediate(x86.Compare, x86.Quad, ifKept.in(team, limitInJournal), 0)
 	t.JumpIf(x86.Equal, done)
-	t.beginRecord(team, kind)
-	t.StoreImmediate(x86.Quad, record.At(patternInRecord), 0)
-	t.StoreImmediate(x86.Quad, record.At(activeInRecord), 0)
-	t.StoreImmediate(x86.Long, record.At(operationInRecord), 0)
-	t.StoreImmediateByte(record.At(waveInRecord), 0)
+	t.takeRecord(team, journalOffset)
+	for field := 0; field < recordBytes; field += 8 {
+		t.StoreImmediate(x86.Quad, record.At(field), 0)
+	}
+	t.StoreImmediateByte(record.At(kindInRecord), byte(kind))
 	t.Bind(done)
 }
 
 // jumpIfJournalIsDue is for the scheduler too.
 func (t *translator) jumpIfJournalIsDue(to x86.Label) {
-	t.Do(x86.Load, x86.Quad, x86.AX, team.At(nextRecordOffset))
-	t.Do(x86.Compare, x86.Quad, x86.AX, team.At(usualOffset))
+	t.Do(x86.Load, x86.Quad, x86.AX, journalOffset.in(team, nextInJournal))
+	t.Do(x86.Compare, x86.Quad, x86.AX, journalOffset.in(team, usualInJournal))
 	t.JumpIf(x86.Above, to)
-	t.Immediate(x86.Compare, x86.Quad, team.At(valuesUsedOffset), usualValues)
+	t.Immediate(x86.Compare, x86.Quad, journalOffset.in(team, valuesUsedInJournal), usualValues)
 	t.JumpIf(x86.Above, to)
+}
+
+func (s *shape) space() gpuevent.Space {
+	if s.isInLDS() {
+		return gpuevent.LDS
+	}
+	return gpuevent.Global
 }
 
 // journalAccess is for a shape's routine that has found where its memory is.
@@ -229,13 +183,15 @@ func (t *translator) journalAccess(s *shape) {
 	}
 	for n, part := range parts {
 		t.Do(x86.Load, x86.Quad, x86.CX, frame.At(teamOffset))
-		t.beginRecord(x86.CX, kind)
-		t.recordWave(n)
+		t.beginRecord(kind, n)
 		t.recordPattern(pattern)
 		t.Do(x86.Load, x86.Quad, x86.AX, part.host.Direct())
 		t.Do(x86.Sub, x86.Quad, x86.AX, toHost)
 		if t.Do(x86.Store, x86.Quad, x86.AX, record.At(baseInRecord)); s.direction == isa.Store {
 			t.journalValues(s, part.data, part.host)
+		}
+		if s.isInLDS() {
+			t.noteShape(s, pattern, part.host)
 		}
 	}
 }
@@ -255,20 +211,20 @@ func (s *shape) pattern(waveSize int) *gpuevent.Pattern {
 }
 
 // reserveValues points a register at room for the record's values. It needs the Team in CX, and uses AX.
-func (t *translator) reserveValues(values x86.Reg, size int) {
-	t.Do(x86.Load, x86.Quad, values, x86.CX.At(valuesUsedOffset))
-	t.Immediate(x86.Add, x86.Quad, x86.CX.At(valuesUsedOffset), int32(size))
+func (t *translator) reserveValues(j journalPlace, values x86.Reg, size int) {
+	t.Do(x86.Load, x86.Quad, values, j.in(x86.CX, valuesUsedInJournal))
+	t.Immediate(x86.Add, x86.Quad, j.in(x86.CX, valuesUsedInJournal), int32(size))
 	t.Do(x86.Load, x86.Long, x86.AX, values.Direct())
 	t.Shift(x86.Right, x86.Long, x86.AX, bits.TrailingZeros(gpuevent.ValueUnit))
 	t.Do(x86.Store, x86.Word, x86.AX, record.At(valuesInRecord))
-	t.Do(x86.Add, x86.Quad, values, x86.CX.At(valuesOffset))
+	t.Do(x86.Add, x86.Quad, values, j.in(x86.CX, valuesInJournal))
 }
 
 // journalValues adds what a store replaces, and then what it stores. It needs the Team in CX.
 func (t *translator) journalValues(s *shape, data, host x86.Reg) {
 	const values, loaded = offsets, link // neither is needed any more
 	size := alu.WaveSize * s.size
-	t.reserveValues(values, 2*size)
+	t.reserveValues(journalOf(s.space()), values, 2*size)
 
 	load := *s
 	load.direction, load.half = isa.Load, isa.Whole

@@ -4,33 +4,47 @@ import (
 	"unsafe"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
+	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/compute/jit/x86"
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
-// A load from global memory that has no shape is journaled by its general routine, with each lane's
-// address, once that has checked the bounds. So is an update to LDS that returns nothing.
+// An access that has no shape is journaled by its general routine, with each lane's address, once that has checked the bounds.
 
 func (r routine) canJournalScattered() bool {
 	if r.direction == isa.Update {
 		return r.addressing == ldsOffsets && !r.returns
 	}
-	return r.direction == isa.Load && (r.addressing == flatAddresses || r.addressing == globalAddresses || r.addressing == globalOffsets)
+	return r.addressing != bufferOffsets
+}
+
+func (t *translator) requireRoomToScatter(r routine) {
+	if r.addressing != ldsOffsets {
+		t.requireRoom(journalOffset, true)
+	}
+	if r.addressing == ldsOffsets || r.addressing == flatAddresses {
+		t.requireRoom(withheldOffset, true)
+	}
 }
 
 // journalScattered is for a transfer that can no longer stop.
 func (t *translator) journalScattered(r routine) {
 	const values = x86.R15
 	var scatter gpuevent.Scatter
-	kind, toHost := gpuevent.GlobalGather, span.At(spanToHost)
-	if r.direction == isa.Update {
-		kind, toHost = gpuevent.LDSUpdate, frame.At(ldsOffset+segmentHost)
+	kind, toHost, size := gpuevent.GlobalGather, span.At(spanToHost), gpuevent.ScatterBytes
+	if r.addressing == unsharedHostOffsets {
+		kind, toHost = gpuevent.LDSGather, frame.At(ldsOffset+segmentHost)
+	}
+	switch r.direction {
+	case isa.Store:
+		kind, size = kind+1, size+2*alu.WaveSize*r.size
+	case isa.Update:
+		kind = gpuevent.LDSUpdate
 	}
 	t.Do(x86.Load, x86.Quad, x86.CX, frame.At(teamOffset))
-	t.beginRecord(x86.CX, kind)
+	t.beginRecord(kind, r.part)
 	t.StoreImmediate(x86.Quad, record.At(patternInRecord), 0)
-	t.recordWave(0)
-	t.reserveValues(values, int(unsafe.Sizeof(scatter)))
+	t.reserveValues(journalOf(kind.Space()), values, size)
 	t.StoreImmediate(x86.Long, values.At(int(unsafe.Offsetof(scatter.Size))), int32(r.size))
 	t.forLanes(accessLanes(), func(b *builder, active func(int) value) {
 		added, least, most := b.broadcastRegister(bias), b.constant(allOnes), b.constant(0)
@@ -53,7 +67,32 @@ func (t *translator) journalScattered(r routine) {
 	t.Do(x86.Load, x86.Long, x86.AX, record.At(baseInRecord))
 	t.Do(x86.Add, x86.Quad, x86.AX, host.Direct())
 	t.Do(x86.Sub, x86.Quad, x86.AX, toHost)
-	t.Do(x86.Store, x86.Quad, x86.AX, record.At(baseInRecord))
+	if t.Do(x86.Store, x86.Quad, x86.AX, record.At(baseInRecord)); kind.Space() == gpuevent.LDS {
+		t.noteScattered(r, values.At(int(unsafe.Offsetof(scatter.Highest))))
+	}
+	if r.direction == isa.Store {
+		t.journalEachValue(r, values)
+	}
+	if kind == gpuevent.LDSGather || kind == gpuevent.LDSScatter {
+		t.noteEachLane(r)
+	}
+}
+
+// journalEachValue follows a Scatter with what a store replaces, and then what it stores.
+func (t *translator) journalEachValue(r routine, scatter x86.Reg) {
+	const own, part = limit, x86.BX
+	t.Do(x86.Load, x86.Quad, pending, accessLanes())
+	t.eachLane(pending, func() {
+		t.Set(own, uint64(r.size))
+		t.Do(x86.Multiply, x86.Long, own, x86.CX.Direct())
+		for done, size := 0, min(r.size, 4); done < r.size; done += size {
+			before := scatter.At(gpuevent.ScatterBytes+done).Indexed(own, 1)
+			t.loadPart(routine{}, part, host.At(done).Indexed(x86.AX, 1), size)
+			t.storePart(part, before, size)
+			t.loadPart(routine{}, part, laneOf(done/4), size)
+			t.storePart(part, before.Plus(alu.WaveSize*r.size), size)
+		}
+	})
 }
 
 func (b *builder) storeFirst(to x86.Operand, v value) {

@@ -16,6 +16,10 @@ func (s *vectorSet) add(o *isa.Operand) {
 
 func (s *vectorSet) has(reg uint16) bool { return reg >= isa.FirstAGPR || s[reg/64]>>(reg%64)&1 != 0 }
 
+func (s *vectorSet) overlaps(other *vectorSet) bool {
+	return s[0]&other[0]|s[1]&other[1]|s[2]&other[2]|s[3]&other[3] != 0
+}
+
 func (s *vectorSet) join(other *vectorSet) {
 	s[0], s[1], s[2], s[3] = s[0]|other[0], s[1]|other[1], s[2]|other[2], s[3]|other[3]
 }

@@ -49,6 +49,9 @@ type routine struct {
 	clears     bool // the other half
 	uniform    bool // no register has offsets
 	scattered  bool // it journals each lane's address
+	// If it does, which part of the instruction it makes, and whether the other has been made, after which it should not stop.
+	part    int
+	follows bool
 
 	// For an update, its operation, and how many registers past data its other operands are.
 	atomic        string
@@ -99,8 +102,8 @@ func (t *translator) general(r routine) uintptr {
 		return b.address
 	}
 	return t.addressOf(r, r.String(), func(t *translator) {
-		if r.scattered {
-			t.requireRoom(true)
+		if r.scattered && !r.follows {
+			t.requireRoomToScatter(r)
 		}
 		t.Pop(returnTo)
 		if r.addressing != droppedLanes {
@@ -109,7 +112,7 @@ func (t *translator) general(r routine) uintptr {
 			t.Do(x86.Test, x86.Quad, x86.AX, x86.AX.Direct())
 			t.JumpIf(x86.Equal, t.outOfLine(t.finish))
 		}
-		if r.addressing != droppedLanes && r.canHaveShape() {
+		if r.addressing != droppedLanes && r.canHaveShape() && !r.follows {
 			t.Immediate(x86.Add, x86.Long, frame.At(unsampledOffset), 1)
 			t.Immediate(x86.Compare, x86.Long, frame.At(unsampledOffset), samplePeriod)
 			t.JumpIf(x86.GreaterOrEqual, t.exit())
@@ -129,7 +132,7 @@ func (t *translator) step(r routine, a addressing) x86.Label {
 
 func (t *translator) emitRoutine(r routine) {
 	switch a := r.addressing; {
-	case r.scattered && r.direction == isa.Load && (a == ldsOffsets || a == scratchOffsets):
+	case r.scattered && a == scratchOffsets:
 		t.Jump(t.exit())
 	case a == flatAddresses, a == globalAddresses:
 		t.splitAddresses(r)
@@ -257,7 +260,9 @@ func (t *translator) callGeneral(a vectorAccess) {
 	}
 	for _, part := range order {
 		r := routineFor(in, a.Access, a.Parts[part])
-		r.scattered = a.purpose == journaled
+		if a.purpose == journaled {
+			r.scattered, r.part, r.follows = true, part, part != order[0]
+		}
 		t.setArguments(a, r, part)
 		t.call(t.general(r))
 		if r.addressing == bufferOffsets && r.direction == isa.Load {

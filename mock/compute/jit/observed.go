@@ -16,6 +16,8 @@ type Watch struct {
 	Loud gpuevent.Events
 	// Journals lets those hear afterwards; see journal.go.
 	Journals bool
+	// Defers lets the quiet tool do so too; see deferral.go.
+	Defers bool
 	// HasScratch says that a value may go through scratch on its way to a branch.
 	HasScratch bool
 }
@@ -40,9 +42,8 @@ func (t *translator) beforeObserved(i int) (skip x86.Label) {
 	in := t.code[i].Inst
 	switch access, ok := in.Access(); {
 	case t.Watch.Journals && (in.Op == op.Barrier || in.Op == op.BarrierSignal):
-		t.journalEvent(i, gpuevent.Arrives)
-	case t.Watch.Journals && in.Op == op.End:
-		t.journalEvent(i, gpuevent.Exits)
+		t.noteArrival(i)
+	case t.Watch.Journals && in.Op == op.End: // its state tells
 	case ok && isTranslated(in, access):
 		return t.beforeObservedAccess(i, access)
 	default:
@@ -60,7 +61,10 @@ func (t *translator) beforeObservedAccess(i int, access isa.Access) (skip x86.La
 		t.pauseAt(i)
 		return 0
 	}
-	if t.setExit(Paused); t.Watch.Quiet {
+	if t.setExit(Paused); t.owner.Deferral(i) != gpuevent.Prompt {
+		t.beforeDeferrable(isJournaled, entry)
+		isJournaled = true
+	} else if t.Watch.Quiet {
 		t.beforeQuiet(i, access)
 	}
 	if isLoud && mayBeSilent {
@@ -71,7 +75,7 @@ func (t *translator) beforeObservedAccess(i int, access isa.Access) (skip x86.La
 		t.scalarLoad(i, access, journaled)
 		t.Jump(skip)
 	case isJournaled:
-		if access.Direction == isa.Load && t.window.mayPoll[i-t.window.first] {
+		if access.Direction == isa.Load && t.Watch.Journals && t.window.mayPoll[i-t.window.first] {
 			t.pauseUnlessAcquitted(i)
 		}
 		t.callRoutine(t.vectorAccess(i, access, journaled), true)

@@ -33,7 +33,9 @@ const (
 )
 
 // AllowQuiet is needed before a wave runs code with quiet instructions, once its own memory is set.
-func (f *Frame) AllowQuiet(quiet Reach) { f.Quiet, f.own = quiet, Reach{f.LDS, f.Scratch, f.Spans} }
+func (f *Frame) AllowQuiet(quiet Reach) {
+	f.Quiet, f.own, f.Deferred = quiet, Reach{f.LDS, f.Scratch, f.Spans}, quiet.Spans
+}
 
 // LeaveQuiet is needed after that code has stopped, which may have been in the middle of such an instruction.
 func (f *Frame) LeaveQuiet() {

@@ -36,7 +36,7 @@ const (
 	samplePeriod = 128
 	// worthMaking is how many samples of a shape stand for as much time as making its routine takes.
 	worthMaking = 24
-	// worthJournaling is the same for code that journals, where it is slower to have no shape.
+	// worthJournaling is the same with Watch.Journals, where it is slower to have no shape.
 	worthJournaling = 3
 	maxShapes       = 6
 	maxAdopted      = 256
@@ -62,9 +62,9 @@ func (f *Frame) isSampled() bool { return f.unsampled >= samplePeriod }
 
 // Learn looks at the access that a wave is about to make.
 func (c *Code) Learn(f *Frame, index int) {
-	const parts, erratic, rarely = 2, 16, 32
+	const calls, erratic, rarely = 3, 16, 32                          // that one instruction may count
 	if f.unsampled = rand.Int32N(samplePeriod / 4); c.options.Eager { //nolint:gosec // only so as not to keep in step with a loop
-		f.unsampled = samplePeriod - 1 - parts
+		f.unsampled = samplePeriod - 1 - calls
 	}
 	// The wave may have jumped into a section that another goroutine has just made. Only this load orders that, as Go sees it.
 	if c.entries[index].Load() == 0 {
@@ -88,7 +88,7 @@ func (c *Code) Learn(f *Frame, index int) {
 		if count > 1 {
 			s.novel = 0
 		}
-		if isWorthIt := count >= worthMaking || count >= worthJournaling && s.chains[journaled] != nil; !isWorthIt && !c.options.Eager {
+		if isWorthIt := count >= worthMaking || count >= worthJournaling && c.options.Watch.Journals; !isWorthIt && !c.options.Eager {
 			return
 		}
 		b, _ = c.options.shared(found, found.String(), func(t *translator) { t.emitShape(&found) }) // without it, the access is only slower

@@ -28,7 +28,7 @@ func (t *translator) emitShape(s *shape) {
 		t.JumpVia(link.At(0))
 	})
 	if s.journals {
-		t.requireRoom(s.direction == isa.Store)
+		t.requireRoom(journalOf(s.space()), s.direction == isa.Store)
 	}
 	first := offsets.At(4 * bits.TrailingZeros64(s.lanes))
 	if s.lanes == 0 {

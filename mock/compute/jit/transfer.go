@@ -68,9 +68,15 @@ func (t *translator) checkLDSBounds(r routine) {
 func (t *translator) transfer(r routine) {
 	const chunkLanes = x86.R15
 	lanes, memory := int(t.width/4), host.At(0).Indexed(x86.AX, 1)
-	if r.addressing == unsharedHostOffsets {
+	switch isInLDS := r.addressing == unsharedHostOffsets; {
+	case isInLDS && r.scattered:
+		t.checkBounds(min(r.size, 4))
+	case isInLDS:
 		t.checkLDSBounds(r)
-	} else if t.checkBounds(1); r.scattered {
+	default:
+		t.checkBounds(1)
+	}
+	if r.scattered {
 		t.journalScattered(r)
 	}
 	t.Do(x86.Load, x86.Quad, pending, accessLanes())

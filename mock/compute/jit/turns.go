@@ -32,7 +32,8 @@ type turn struct {
 	index, state uintptr
 	number       int
 	team         uintptr
-	_            [2]uintptr // to a cache line
+	role         uint64  // the number, where a record has it
+	_            uintptr // to a cache line
 }
 
 // Team is the waves of a workgroup.
@@ -44,7 +45,7 @@ type Team struct {
 
 	// Yielding and StopsEachRound each make the code stop once the last wave has had its turn.
 	Yielding, StopsEachRound bool
-	journal                  journal
+	journal, withheld        journal // the second has the present turn's accesses to LDS
 	// Remaining is how many more workgroups the code may start by itself. Each differs from the one before
 	// only in its X, which is one higher.
 	Remaining int64
@@ -56,6 +57,8 @@ type Team struct {
 	xRegisters [2]int64
 	idBytes    int64
 	marks      Segment
+
+	Screen
 }
 
 // Start says how a kernel's waves start.
@@ -76,6 +79,7 @@ const (
 // Join makes a frame a team's wave of some number, after previous unless it is the first.
 func (t *Team) Join(f, previous *Frame, number int, index *int, state *State) {
 	f.turn = turn{next: address(&t.end), index: address(index), state: address(state), number: number, team: address(t)}
+	f.turn.role = uint64(number) << (8 * (waveInRecord - operationInRecord))
 	t.end.state, t.end.number, t.state = address(&t.state), -1, endOfRound
 	if previous == nil {
 		t.end.next = address(f)
@@ -257,6 +261,7 @@ func (t *translator) endRound(again x86.Label) {
 		t.Jump(opens)
 	}))
 	t.Bind(opens)
+	t.screenTurn()
 	t.Set(live, 0)
 	t.eachWave(func(skip x86.Label) {
 		t.compareState(Ended)
@@ -268,7 +273,7 @@ func (t *translator) endRound(again x86.Label) {
 	t.Do(x86.Test, x86.Long, live, live.Direct())
 	starts := t.NewLabel()
 	t.JumpIf(x86.Equal, starts)
-	t.journalForTeam(gpuevent.Opens)
+	t.journalForTeam(gpuevent.Opens, withheldOffset)
 	t.Jump(again)
 	t.Bind(starts)
 	t.startWorkgroup(again)
@@ -293,7 +298,8 @@ func (t *translator) startWorkgroup(run x86.Label) {
 	t.name("starting waves")
 	t.Immediate(x86.Compare, x86.Quad, field(unsafe.Offsetof(fields.Remaining)), 0)
 	t.JumpIf(x86.Equal, t.exit())
-	t.journalForTeam(gpuevent.Begins)
+	t.journalForTeam(gpuevent.Begins, journalOffset)
+	t.resetScreen()
 	t.Immediate(x86.Sub, x86.Quad, field(unsafe.Offsetof(fields.Remaining)), 1)
 	t.Immediate(x86.Add, x86.Long, field(unsafe.Offsetof(fields.X)), 1)
 	t.Do(x86.Load, x86.Long, x, field(unsafe.Offsetof(fields.X)))

@@ -13,6 +13,11 @@ template <class T> DEVICE static inline __attribute__((always_inline)) void pass
   if (t != round) shared[t] = global[scattered];
   if (t % 5 != round) __atomic_fetch_add((u32 *)(shared + 128) + scattered % 32, t, __ATOMIC_RELAXED);
   BARRIER();
+  u32 permuted = (t * (2 * (round + GROUP(x)) + 1) ^ t * (2 * (round + GROUP(x)) + 1) % 128 >> 3) % 128;
+  if (t != round + 9) global[permuted] = shared[scattered];
+  BARRIER();
+  shared[permuted] = T(t);
+  BARRIER();
   shared[t] = shared[t + 128] = T(0);
   BARRIER();
 }
@@ -32,6 +37,6 @@ KERNEL widths(u32x4 *buffer, u32 rounds, const u32x4 *__restrict table) {
     BARRIER();
     shared[ITEM(x)] = 0;
     BARRIER();
-    if (ITEM(x) / 8 == 9) global[200 + ITEM(x) % 8 + round * 8] = table[GROUP(x) + round]; // a scalar load
+    if (ITEM(x) / 8 == 9) global[200 + ITEM(x) % 8 + round * 8] = table[__builtin_amdgcn_readfirstlane(GROUP(x) + round)]; // a scalar load
   }
 }

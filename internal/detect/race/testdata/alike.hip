@@ -21,7 +21,8 @@ KERNEL alike(PARAMETERS) {
   u32 value = work[element(seed, layout)];
   u32 scattered = (ID(x) * ID(x) * 2654435761u >> 9) % 4096;
   value += (choose(seed, 4) == 0 && g == 55 ? work : in)[scattered];
-  tile[t] = value;
+  u32 shuffled = (t * (2 * g + 1) ^ t * (2 * g + 1) % 64 >> 3) % 64 + t / 64 * 64; // within the wave
+  tile[choose(seed, 2) ? t : shuffled] = value;
   if (choose(seed, 4) == 0) bins[t % 64] = choose(seed, 2) && g == 57 ? t : 0;
   else if (t < 64) bins[t] = 0;
   if (choose(seed, 8) != 0 || g < 45) sync();
@@ -34,6 +35,8 @@ KERNEL alike(PARAMETERS) {
     sync();
     if (choose(seed, 2)) work[element(seed, layout)] = 9;
   }
+  if (choose(seed, 4) == 0) in[8192 + g * 128 + (shuffled ^ (choose(seed, 4) == 0 && g == 62 && t == 9 ? 128 : 0))] = t;
+  if (choose(seed, 8) == 0) value = in[8192 + g * 128 + (choose(seed, 2) && g == 47 ? t ^ 64 : t)], out[8192 + ID(x)] = value;
   if (choose(seed, 3) == 0) out[ID(x)] = work[element(seed, layout)];
   if (choose(seed, 4) == 0) { // in one workgroup, the second wave stores what the first loads
     if (t < 64) out[ID(x)] = out[8192 + g * 64 + t];

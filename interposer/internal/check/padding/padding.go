@@ -20,7 +20,7 @@ import (
 	"github.com/hsasan/hsasan/mock/isa"
 )
 
-// watchedItems is how many work-items of a kernel are watched, in whole launches, as that makes it several times slower.
+// watchedItems is how many work-items of a kernel are watched, in whole launches, as that makes it slower.
 const watchedItems = 1 << 24
 
 // Check remembers each kernel's padding.
@@ -81,22 +81,19 @@ type tool struct {
 	reported sync.Map // instructions
 }
 
-func (*tool) Subscriptions() gpuevent.Events                { return gpuevent.LDSAccesses | gpuevent.AllowsJournal }
-func (t *tool) Begin(*gpuevent.Workgroup) gpuevent.Observer { return t }
+func (*tool) Subscriptions() gpuevent.Events { return gpuevent.LDSAccesses | gpuevent.AllowsJournal }
+
+func (t *tool) Begin(g *gpuevent.Workgroup) gpuevent.Observer {
+	for _, gap := range t.gaps {
+		g.LDSWatched.Add(uint64(gap.Start), uint64(gap.End))
+	}
+	return t
+}
 
 func (t *tool) Read(j *gpuevent.Journal) {
-	for i := range j.Records {
-		var start, end uint64
+	for i := 0; i < len(j.Records) && j.Records[i].Kind.Space() == gpuevent.LDS; i++ {
 		r := &j.Records[i]
-		switch r.Kind {
-		case gpuevent.LDSLoad, gpuevent.LDSStore:
-			start, end = r.Hull(r.Size)
-		case gpuevent.LDSUpdate:
-			start, end = r.Base, r.Base+uint64(r.Scatter(j.Values).Highest)+1
-		default:
-			continue
-		}
-		if slices.ContainsFunc(t.gaps, mem.Between(mem.Address(start), mem.Address(end)).Overlaps) {
+		if start, end := r.Extent(j.Values); slices.ContainsFunc(t.gaps, mem.Between(mem.Address(start), mem.Address(end)).Overlaps) {
 			t.Access(j.Access(r))
 		}
 	}

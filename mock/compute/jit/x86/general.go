@@ -135,6 +135,7 @@ type Shift uint8
 
 // The shifts.
 const (
+	RotateLeft  Shift = 0
 	RotateRight Shift = 1
 	Left        Shift = 4
 	Right       Shift = 5

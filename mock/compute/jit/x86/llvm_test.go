@@ -139,7 +139,7 @@ func TestGeneralInstructions(t *testing.T) {
 			l.StoreCondition(c, m)
 			l.expect("cmov%[1]s %[2]s, %[3]s; set%[1]s %[4]s", suffix, reg, operand, memory)
 		}
-		for mnemonic, kind := range map[string]x86.Shift{"ror": x86.RotateRight, "shl": x86.Left, "shr": x86.Right, "sar": x86.RightSigned} {
+		for mnemonic, kind := range map[string]x86.Shift{"rol": x86.RotateLeft, "ror": x86.RotateRight, "shl": x86.Left, "shr": x86.Right, "sar": x86.RightSigned} {
 			l.Shift(kind, size, r, 7)
 			l.ShiftByCX(kind, size, r)
 			l.expect("%[1]s %[2]s, 7; %[1]s %[2]s, cl", mnemonic, reg)

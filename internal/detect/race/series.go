@@ -1,0 +1,187 @@
+package race
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/hsasan/hsasan/internal/gpuevent"
+)
+
+// A journal mostly has a series of workgroups whose steps move on evenly. If all their stores can be deferred, the
+// series is logged as one workgroup would be. It is spelled out only if one of its loads may have met a write.
+
+// series is some consecutive workgroups.
+type series struct {
+	count      int
+	first, end int // of its steps
+}
+
+// seriesStep is the entry of the first workgroup, and how the others' differ.
+type seriesStep struct {
+	entry
+	advance uint64
+	hull    interval         // of them all
+	gather  gpuevent.Shelved // in place of a pattern
+}
+
+// seriesLog is that of one observer.
+type seriesLog struct {
+	list    []series
+	steps   []seriesStep
+	holding gpuevent.Holding
+}
+
+// weight is as in an accessLog.
+func (l *seriesLog) weight() int {
+	return 2*len(l.steps) + l.holding.Size()/int(unsafe.Sizeof(entry{}))
+}
+
+func (l *seriesLog) reset() {
+	l.holding.Release()
+	clear(l.steps)
+	l.list, l.steps = l.list[:0], l.steps[:0]
+}
+
+// readSeries is Read for a journal with an outline.
+func (o *observer) readSeries(j *gpuevent.Journal) {
+	if j.Count > 1 && o.logSeries(j) {
+		return
+	}
+	for n := range j.Count {
+		if n > 0 {
+			o.endTurn()
+			o.begin(o.index + 1)
+		}
+		o.readSteps(j, j.Nth(n))
+	}
+}
+
+// logSeries reports whether it could.
+func (o *observer) logSeries(j *gpuevent.Journal) bool {
+	l, turns := &o.series, uint64(1)<<o.detector.epochBits
+	if l.weight() > thinningWeight {
+		o.spellOutAll()
+	}
+	if uint64(len(j.Outline.Turns)) > turns || (o.index+uint64(j.Count))*turns > math.MaxUint32 || j.Count > longestSeries {
+		return false
+	}
+	s := series{count: j.Count, first: len(l.steps)}
+	for n := range j.Outline.Turns {
+		for i := range j.Outline.Turns[n].Steps {
+			o.addSeriesStep(j, &j.Outline.Turns[n].Steps[i], o.global.now+turn(n))
+		}
+	}
+	if !o.claimSeries(l.steps[s.first:], j.Count) {
+		l.steps = slices.Delete(l.steps, s.first, len(l.steps))
+		return false
+	}
+	for i := range j.Outline.Steps {
+		if logged := &l.steps[s.first+i]; logged.site.role == stores {
+			logged.site.wrote = logged.site.wrote.union(logged.hull)
+			o.deferred.keepSeries(j, &j.Outline.Steps[i], newCell(logged.turn, 0, false, plain, logged.site.id), turn(turns).lowestCell())
+		}
+	}
+	s.end = len(l.steps)
+	l.list = append(l.list, s)
+	return true
+}
+
+// longestSeries is as many workgroups as one block has room for the widest stores of.
+const longestSeries = blockLines * lineSize / mostStored
+
+func (o *observer) addSeriesStep(j *gpuevent.Journal, step *gpuevent.Step, now turn) {
+	l, r := &o.series, &j.Records[step.Index]
+	l.steps = slices.Grow(l.steps, 1)[:len(l.steps)+1]
+	s := &l.steps[len(l.steps)-1]
+	s.footprint, s.site, s.count, s.turn, s.wave = r.Placement, o.siteOf(j, r), 1, now, r.Wave
+	if s.spread(step); r.Pattern == nil {
+		s.gather = j.Shelve(step.Index, &l.holding)
+		s.hull = interval{s.gather.Start, s.gather.End}
+		return
+	}
+	s.highest, s.advance = r.Highest, j.Advance(step.Index)
+	first, distance := s.roughHull(), s.advance*uint64(j.Count-1)
+	s.hull = first.union(interval{first.start + distance, first.end + distance})
+}
+
+func (o *observer) claimSeries(steps []seriesStep, count int) bool {
+	for i := range steps {
+		s := &steps[i]
+		if s.hull.end > gpuevent.StackWindow || s.Pattern == nil && s.gather.Offsets == nil {
+			return false
+		}
+		if s.site.role != reads && (!s.site.storesPlainly() || !isWorthDeferring(s.footprint, uint64(s.stride)|s.advance) || s.advance == 0) {
+			return false
+		}
+	}
+	for i := range steps {
+		s := &steps[i]
+		if s.site.role == stores && !o.deferred.claims.takeSpaced(s.footprint, spacing{uint64(s.stride), uint64(s.count)}, spacing{s.advance, uint64(count)}) {
+			return false
+		}
+	}
+	return true
+}
+
+// spellOut adds the entries of each of a series' workgroups to a log.
+func (l *seriesLog) spellOut(s series, to *accessLog, epochBits int) {
+	for n := range s.count {
+		for i := range l.steps[s.first:s.end] {
+			step := &l.steps[s.first+i]
+			e := step.entry
+			e.Base, e.turn = e.Base+step.advance*uint64(n), e.turn+turn(n)<<epochBits
+			if step.Pattern == nil {
+				scatter := gpuevent.Scatter{Size: e.site.size}
+				base := step.gather.Scatter(n, e.Active, &scatter)
+				e.footprint, e.highest = to.sketch(&scatter, base, e.Active), scatter.Highest
+			} else if step.advance == 0 && n >= 2 { // as repeatedLoad has it
+				continue
+			}
+			to.entries, to.weight = append(to.entries, e), to.weight+1
+		}
+	}
+}
+
+// spellOutAll keeps the memory of a long kernel in bounds, since a log can be thinned. It is called between two workgroups.
+func (o *observer) spellOutAll() {
+	for _, s := range o.series.list {
+		o.series.spellOut(s, &o.global.log, o.detector.epochBits)
+		o.boundLog(&o.global)
+	}
+	o.series.reset()
+}
+
+// eachLog is for the dispatch's end. It gives the observer, in turn, its own log and those of the series in which a load may
+// have met a write: one in the shadow, or else a deferred one.
+func (o *observer) eachLog(inShadow bool, do func()) {
+	do()
+	log := &o.global.log
+	*log, o.spareLog = o.spareLog, *log
+	for _, s := range o.series.list {
+		if o.mayMeetWrite(o.series.steps[s.first:s.end], inShadow) {
+			o.series.spellOut(s, log, o.detector.epochBits)
+			do()
+			clear(log.entries)
+			log.reset()
+		}
+	}
+	*log, o.spareLog = o.spareLog, *log
+}
+
+func (o *observer) mayMeetWrite(steps []seriesStep, inShadow bool) bool {
+	for i := range steps {
+		load := &steps[i]
+		if load.site.role != reads || !o.detector.written.overlap(load.hull) || inShadow && !o.global.shadow.mayBeWritten(load.hull, 0) {
+			continue
+		}
+		isInPlace := false
+		for k := i + 1; k < min(i+soon, len(steps)) && !inShadow && load.Pattern != nil; k++ {
+			isInPlace = isInPlace || steps[k].advance == load.advance && steps[k].rewrites(&load.entry, o.detector.epochBits)
+		}
+		if !isInPlace {
+			return true
+		}
+	}
+	return false
+}
