@@ -1,15 +1,18 @@
 package gpuevent
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
-// DwordSet has a bit for each of 64 dwords, of which the first is number 64*Index.
-type DwordSet struct {
+// BitSet has a bit for each of 64 dwords or bytes, of which the first is number 64*Index.
+type BitSet struct {
 	Index int
 	Bits  uint64
 }
 
-// From returns the set in two words of bits, if a pattern's dwords are counted from some first one.
-func (s DwordSet) From(first uint64) (index int, low, high uint64) {
+// From returns the set in two words of bits, if a pattern's are counted from some first one.
+func (s BitSet) From(first uint64) (index int, low, high uint64) {
 	return s.Index + int(first/64), s.Bits << (first % 64), s.Bits >> 1 >> (63 - first%64)
 }
 
@@ -20,6 +23,17 @@ func DwordsOver(start, end uint64) iter.Seq2[uint64, uint64] {
 			at += 64 - at%64
 		}
 	}
+}
+
+func withDwords(sets []BitSet, start, end uint64) []BitSet {
+	for word, bits := range DwordsOver(start, end) {
+		i := slices.IndexFunc(sets, func(s BitSet) bool { return s.Index == int(word) })
+		if i < 0 {
+			i, sets = len(sets), append(sets, BitSet{Index: int(word)})
+		}
+		sets[i].Bits |= bits
+	}
+	return sets
 }
 
 // BytesOfDwords makes four bits of each.

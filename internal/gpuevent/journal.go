@@ -10,11 +10,11 @@ import (
 // Stopping translated code for an event costs several times what the instruction does. So if every tool allows it, the
 // commonest events are only recorded, and observers read them afterwards, before they hear of any other.
 //
-// Those are openings of the barrier and some unmarked accesses, in a kernel's own function: loads, stores, and updates to
-// LDS that return nothing. A load that may be a poll is among them only once WouldWait has denied that many times.
+// Those are openings of the barrier and some unmarked accesses, in a kernel's own function: loads, stores, and updates
+// that return nothing. A load that may be a poll is among them only once WouldWait has denied that many times.
 //
-// A turn is what a workgroup does between two openings. Most are orderly: whole waves meet at one barrier, and none
-// writes a dword of LDS that another uses. Observers may never hear of their arrivals, or of their accesses to LDS.
+// A turn is what a workgroup does between two openings. Most are orderly: waves meet at one barrier, no lane is back that missed
+// one, and no wave writes a dword of LDS that another uses. Observers may never hear of their arrivals, or of their accesses to LDS.
 // So those accesses come in journals of their own: at the turn's end, or before an event whose order with them matters.
 
 // Journal is some of what a workgroup has done, in order.
@@ -74,11 +74,12 @@ const (
 	GlobalStore
 	LDSLoad
 	LDSStore
-	// These five are scattered: they have a Scatter in place of a Pattern.
+	// These six are scattered: they have a Scatter in place of a Pattern.
 	GlobalGather
 	GlobalScatter
 	LDSGather
 	LDSScatter
+	GlobalUpdate
 	LDSUpdate
 	Opens  // the barrier; no other field counts
 	Begins // the next workgroup

@@ -44,15 +44,17 @@ func (r *Record) role() uint64 {
 	return *(*uint64)(unsafe.Pointer(&r.Operation)) &^ values
 }
 
-// NewOutline returns that of a workgroup's records, or nil if one is a GlobalScatter.
+// NewOutline returns that of a workgroup's records, or nil if one is a scattered write or repeats its wave's store of the same turn.
 func NewOutline(records []Record) *Outline {
 	o := &Outline{records: make([]outlined, len(records)), Steps: make([]Step, 0, len(records))}
 	latest := map[uint32]int{} // the turn's last step of each operation
 	var stores []int
+	stored := map[[2]uint64]bool{} // bases and waves, in the turn
 	turnStart := 0
 	endTurn := func() {
 		o.Turns, turnStart, stores = append(o.Turns, Turn{o.Steps[turnStart:], stores}), len(o.Steps), nil
 		clear(latest)
+		clear(stored)
 	}
 	for i := range records {
 		r, like := &records[i], &o.records[i]
@@ -66,6 +68,11 @@ func NewOutline(records []Record) *Outline {
 				n, o.Steps = len(o.Steps), append(o.Steps, Step{Index: i, Count: 1})
 			}
 			if latest[r.Operation] = n; r.Kind == GlobalStore {
+				place := [...]uint64{r.Address(FirstLane(r.Active)), uint64(r.Wave)}
+				if stored[place] {
+					return nil
+				}
+				stored[place] = true
 				stores, o.Steps[n].Stores = append(stores, i), append(o.Steps[n].Stores, i)
 			}
 		case GlobalGather:

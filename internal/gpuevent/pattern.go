@@ -3,7 +3,6 @@ package gpuevent
 import (
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/hsasan/hsasan/internal/lanewise"
 	"github.com/hsasan/hsasan/mock/compute/alu"
@@ -17,8 +16,9 @@ type Pattern struct {
 	Highest uint32
 	Size    uint32 // of a lane's bytes
 
-	// Dwords has those that the lanes touch, if the lowest address is aligned. Only a Record's pattern has it.
-	Dwords []DwordSet
+	// Dwords has those that the lanes touch, if the lowest address is aligned, and Bytes is the same with
+	// a bit for each byte. Only a Record's pattern has them.
+	Dwords, Bytes []BitSet
 
 	adjacent  uint64 // the lanes whose bytes follow the previous lane's
 	repeating uint64 // those with the previous lane's address
@@ -36,13 +36,8 @@ func NewPattern(offsets *alu.Lanes, lanes uint64, size uint32) *Pattern {
 	p := &Pattern{}
 	p.Describe(&Access{Size: size, Low: offsets, High: &zeros}, lanes)
 	for lane := range alu.EachLane(lanes) {
-		for dword := int(offsets[lane] / 4); dword <= int(offsets[lane]+size-1)/4; dword++ {
-			i := slices.IndexFunc(p.Dwords, func(s DwordSet) bool { return s.Index == dword/64 })
-			if i < 0 {
-				i, p.Dwords = len(p.Dwords), append(p.Dwords, DwordSet{Index: dword / 64})
-			}
-			p.Dwords[i].Bits |= 1 << (dword % 64)
-		}
+		start := uint64(offsets[lane])
+		p.Dwords, p.Bytes = withDwords(p.Dwords, start, start+uint64(size)), withDwords(p.Bytes, 4*start, 4*(start+uint64(size)))
 	}
 	return p
 }

@@ -54,6 +54,9 @@ type Workgroup struct {
 	LDS         []byte
 	ScratchSize uint32 // of each work-item
 
+	// HasNarrowStores says that the kernel's own function may store single bytes or halves to global memory.
+	HasNarrowStores bool
+
 	MayBeQuiet bool // AllowsQuiet is in force
 	// LDSMarks, which Begin may set, has a byte for each of the first of LDS. There, a store is quiet and clears the
 	// marks of its bytes, and any other access is quiet if they are clear. For Next, each has started as FreshMark.
@@ -166,6 +169,8 @@ type Arrival struct {
 	Actor
 	PC    Address
 	Lanes uint64 // may be empty
+	// IsPast says that the barrier has opened. It was the first that some lanes missed, and they have done nothing in LDS since.
+	IsPast bool
 }
 
 // Access is one contiguous transfer by each of some lanes, in one address space. An instruction makes several

@@ -173,6 +173,7 @@ func (d *decoder) link() {
 		o.Instruction = jit.Instruction{Inst: f.inst, PC: uint64(f.pc), Next: indexOf(next, i+1), Target: indexOf(target, i+1), Slot: 2 * slot % len(jit.Spans{})}
 		o.index, o.announce = i, announcerFor(o, d.events)
 		o.Observed = o.announce != nil
+		fn.hasNarrowStores = fn.hasNarrowStores || o.access != nil && o.access.Direction == isa.Store && o.access.Size < 4 && mayAccessGlobal(f.inst)
 		if f.instead != nil {
 			o.handler.Store(new(f.instead))
 		}

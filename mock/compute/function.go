@@ -12,16 +12,17 @@ import (
 
 // function is the code that is reachable from one address by direct branches, in address order.
 type function struct {
-	entry        Address
-	waveSize     int
-	start        int // entry's index
-	ops          []instruction
-	leavesMemory bool
-	watch        jit.Watch
-	source       []sourcePiece
-	generation   atomic.Uint64     // the latest of the engine's in which source was found unchanged
-	foreseen     atomic.Int64      // how many waves its latest dispatch has, up to maxForeseen
-	translations [2][2]translation // by gait; for the default mode, and for that which flushes singles
+	entry           Address
+	waveSize        int
+	start           int // entry's index
+	ops             []instruction
+	leavesMemory    bool
+	hasNarrowStores bool // is known only if tools watch it
+	watch           jit.Watch
+	source          []sourcePiece
+	generation      atomic.Uint64     // the latest of the engine's in which source was found unchanged
+	foreseen        atomic.Int64      // how many waves its latest dispatch has, up to maxForeseen
+	translations    [2][2]translation // by gait; for the default mode, and for that which flushes singles
 }
 
 // instruction is one instruction of a function.

@@ -178,6 +178,7 @@ func (g *workgroup) beginObserving() {
 	g.described = gpuevent.Workgroup{
 		Index: g.index, ID: g.id, Size: g.size, Items: g.items(), Waves: len(g.waves), WaveSize: g.waveSize,
 		LDS: bytesOf(g.lds)[:g.LDSSize], ScratchSize: g.scratchSize, MayBeQuiet: g.subscriptions.watch.Quiet,
+		HasNarrowStores: g.entry.hasNarrowStores,
 	}
 	if g.subscribers.isScreened = g.subscriptions.watch.Journals; g.subscribers.isScreened {
 		g.team.KeepJournal()

@@ -18,6 +18,7 @@ func (g *workgroup) beginScreening() {
 }
 
 func (g *workgroup) handOverLDS(isUnshared bool) {
+	g.announceSkips()
 	if records, values := g.team.TakeWithheld(); len(records) > 0 {
 		g.deliver(gpuevent.Journal{Records: records, Values: values, Count: 1, IsUnshared: isUnshared})
 	}
@@ -38,7 +39,7 @@ func (w *wave) beforeUnrecorded(a *gpuevent.Access) {
 
 // noteArrival reports whether some lanes of the workgroup have missed a barrier.
 func (w *wave) noteArrival(lanes uint64) (hasSkips bool) {
-	if lanes != w.Conduct.Lanes {
+	if w.group.announceSkips(); lanes != w.Presence.Lanes {
 		w.group.team.Attention |= jit.HasSkips
 	}
 	return w.group.team.Attention&jit.HasSkips != 0
@@ -54,7 +55,7 @@ func (g *workgroup) endTurn(opens bool) {
 	g.handOverLDS(g.team.Attention&(jit.HasUnrecorded|jit.HasDepartures) == 0 && !g.team.SharesLDS(g.frames))
 	for _, w := range g.waves {
 		if w.Conduct.Barrier != 0 {
-			w.announceLateArrival()
+			w.announceLateArrival(w.Conduct.Barrier, w.Conduct.ArrivedLanes, false)
 		}
 		if opens && w.state == ended && w.Conduct.WroteLDS {
 			w.announceExit()
@@ -64,12 +65,25 @@ func (g *workgroup) endTurn(opens bool) {
 	g.isUnheard = false
 }
 
-func (w *wave) announceLateArrival() {
+// announceSkips comes before anything that lanes which missed the barrier of an orderly turn may have a part in.
+func (g *workgroup) announceSkips() {
+	if !g.team.HasAbsences || g.team.Attention&jit.HasSkips != 0 {
+		return
+	}
+	g.team.Attention |= jit.HasSkips
+	for _, w := range g.waves {
+		if p := &w.Presence; p.Skipped != 0 {
+			w.announceLateArrival(p.Skipped, p.Remaining, true)
+		}
+	}
+}
+
+func (w *wave) announceLateArrival(barrier uint32, lanes uint64, isPast bool) {
 	g := w.group
+	w.noteArrival(lanes)
 	a := &g.recalled.arrival
-	a.Actor = w.recall(int(w.Conduct.Barrier - 1))
-	a.PC, a.Lanes = gpuevent.Address(w.recalled.PC), w.Conduct.ArrivedLanes
-	w.noteArrival(a.Lanes)
+	a.Actor = w.recall(int(barrier - 1))
+	a.PC, a.Lanes, a.IsPast = gpuevent.Address(w.recalled.PC), lanes, isPast
 	for _, s := range g.subscribers.barriers {
 		s.Arrive(a)
 	}

@@ -115,10 +115,15 @@ func (o *observer) Arrive(a *gpuevent.Arrival) {
 			return
 		}
 	}
+	before := o.skipping
 	if all := o.group.Lanes(wave); o.skipping>>wave&1 == 0 && lanes&all != all {
-		o.skipping, o.began = o.skipping|1<<wave, o.began|1<<wave
+		o.skipping |= 1 << wave
 		*s = skip{place: here, site: w.Site(gpuevent.FirstLane(lanes)), arrived: lanes}
 	}
+	if a.IsPast {
+		return
+	}
+	o.began |= o.skipping &^ before
 	if o.reached = o.reached || lanes != 0; o.first == nil {
 		o.first, o.firstLanes, o.barrier = w, lanes, here
 	} else if here != o.barrier {

@@ -1,6 +1,7 @@
 package race
 
 import (
+	"iter"
 	"sync"
 	"sync/atomic"
 
@@ -8,40 +9,59 @@ import (
 	"github.com/hsasan/hsasan/mock/compute/alu"
 )
 
-// wordReach is how many bytes one word of claims stands for.
+// wordReach is how many bytes one word stands for, with a bit for each dword.
 const wordReach = 64 * 4
 
-// claimChunk has a bit for each dword that a deferred store may have.
+// claimChunk has a bit for each unit that a deferred store may have.
 type claimChunk [chunkSize / wordReach]atomic.Uint64
 
 var spareClaims = sync.Pool{New: func() any { return new(claimChunk) }}
 
 // claims is one goroutine's way into those of a dispatch.
 type claims struct {
-	table  *table[claimChunk]
-	recent recent[claimChunk]
+	table   *table[claimChunk]
+	recent  recent[claimChunk]
+	ofBytes bool // the unit is a byte, for all of the dispatch; otherwise it is a dword, which takes a quarter of the work
 
 	last       *claimChunk
 	lastNumber uint64
 }
 
-// wordsOf yields the bits of an aligned store, in numbered words.
-func wordsOf(f footprint, yield func(word, bits uint64) bool) bool {
+// suits takes the bits of a store's addresses and strides, and reports whether it can be claimed.
+func (c *claims) suits(bits uint64) bool { return c.ofBytes || bits%4 == 0 }
+
+// unitsOver yields those that hold some bytes, as bits of numbered words.
+func (c *claims) unitsOver(start, end uint64) iter.Seq2[uint64, uint64] {
+	if c.ofBytes {
+		start, end = 4*start, 4*end
+	}
+	return gpuevent.DwordsOver(start, end)
+}
+
+// eachWord yields the units of a store in that way, and reports whether it got to the end.
+func (c *claims) eachWord(f footprint, yield func(word, bits uint64) bool) bool {
+	sets, first := f.Dwords, f.Base/4
 	switch {
-	case f.Dwords == nil: // it is scattered
-		for lane := range alu.EachLane(f.Active) {
-			for word, bits := range gpuevent.DwordsOver(f.Address(lane), f.Address(lane)+uint64(f.Size)) {
-				if !yield(word, bits) {
-					return false
-				}
-			}
-		}
+	case f.Dwords == nil || f.Active != f.Lanes && c.ofBytes:
+		return c.eachWordOfRuns(f, yield)
 	case f.Active != f.Lanes: // some of adjacent dwords
-		word, low, high := gpuevent.DwordSet{Bits: f.Active}.From(f.Base / 4)
-		return (low == 0 || yield(uint64(word), low)) && (high == 0 || yield(uint64(word+1), high))
-	default:
-		for _, set := range f.Dwords {
-			if word, low, high := set.From(f.Base / 4); low != 0 && !yield(uint64(word), low) || high != 0 && !yield(uint64(word+1), high) {
+		sets = []gpuevent.BitSet{{Bits: f.Active}}
+	case c.ofBytes:
+		sets, first = f.Bytes, f.Base
+	}
+	for _, set := range sets {
+		if word, low, high := set.From(first); low != 0 && !yield(uint64(word), low) || high != 0 && !yield(uint64(word+1), high) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *claims) eachWordOfRuns(f footprint, yield func(word, bits uint64) bool) bool {
+	for runs := f.Runs(); runs.More(); {
+		lane, lanes := runs.Next()
+		for word, bits := range c.unitsOver(f.Address(lane), f.Address(lane)+uint64(lanes)*uint64(f.Size)) {
+			if !yield(word, bits) {
 				return false
 			}
 		}
@@ -49,15 +69,30 @@ func wordsOf(f footprint, yield func(word, bits uint64) bool) bool {
 	return true
 }
 
-// take reports whether no dword of an aligned store was claimed before. If one was, others may be claimed all the same.
-func (c *claims) take(f footprint) bool { return wordsOf(f, c.takeBits) }
-
-func (c *claims) takeBits(word, bits uint64) bool { return c.word(word).Or(bits)&bits == 0 }
+// take reports whether no unit of a store was claimed before. If one was, others may be claimed all the same.
+func (c *claims) take(f footprint) bool {
+	return c.eachWord(f, func(word, bits uint64) bool { return c.word(word).Or(bits)&bits == 0 })
+}
 
 // takeBytes is take for consecutive ones.
 func (c *claims) takeBytes(start, end uint64) bool {
-	for word, bits := range gpuevent.DwordsOver(start, end) {
-		if !c.takeBits(word, bits) {
+	for word, bits := range c.unitsOver(start, end) {
+		if c.word(word).Or(bits)&bits != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// takeLanes is take for a scattered store.
+func (c *claims) takeLanes(base uint64, offsets *alu.Lanes, lanes, size uint64) bool {
+	for lane := range alu.EachLane(lanes) {
+		start := base + uint64(offsets[lane])
+		if size != 4 || c.ofBytes {
+			if !c.takeBytes(start, start+size) {
+				return false
+			}
+		} else if bit := uint64(1) << (start / 4 % 64); c.recent.find(c.table, start, &spareClaims)[start%chunkSize/wordReach].Or(bit)&bit != 0 {
 			return false
 		}
 	}
@@ -73,7 +108,7 @@ var once = spacing{count: 1}
 func (c *claims) takeSpaced(f footprint, near, far spacing) bool {
 	runs := f.Runs()
 	_, lanes := runs.Next()
-	if size := uint64(lanes) * uint64(f.Size); size%4 != 0 || near.stride != size && far.stride != size && runs.More() {
+	if size := uint64(lanes) * uint64(f.Size); !c.suits(size) || near.stride != size && far.stride != size && runs.More() {
 		return eachPlace(f.Base, near, far, func(base uint64) bool {
 			return c.take(footprint{Pattern: f.Pattern, Base: base, Active: f.Active})
 		})
@@ -106,7 +141,7 @@ func eachPlace(first uint64, near, far spacing, yield func(uint64) bool) bool {
 
 // yield undoes a take that has succeeded.
 func (c *claims) yield(f footprint) {
-	wordsOf(f, func(word, bits uint64) bool {
+	c.eachWord(f, func(word, bits uint64) bool {
 		c.word(word).And(^bits)
 		return true
 	})
@@ -122,12 +157,12 @@ func (c *claims) word(number uint64) *atomic.Uint64 {
 
 // holds reports whether nothing has contested a claim that was taken.
 func (c *claims) holds(f footprint) bool {
-	return wordsOf(f, func(word, bits uint64) bool { return bits&^c.word(word).Load() == 0 })
+	return c.eachWord(f, func(word, bits uint64) bool { return bits&^c.word(word).Load() == 0 })
 }
 
-// contest is for the dispatch's end. It takes away the claims on the dwords of some bytes, and reports whether there were any.
+// contest is for the dispatch's end. It takes away the claims on the units of some bytes, and reports whether there were any.
 func (c *claims) contest(bytes interval) (met bool) {
-	for number, bits := range dwordBits(bytes) {
+	for number, bits := range c.unitsOver(bytes.start, bytes.end) {
 		if chunk := c.recent.find(c.table, number*wordReach, nil); chunk != nil {
 			if word := &chunk[number%uint64(len(chunk))]; word.Load()&bits != 0 {
 				word.And(^bits)

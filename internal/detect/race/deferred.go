@@ -8,10 +8,11 @@ import (
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/internal/lanewise"
+	"github.com/hsasan/hsasan/mock/compute/alu"
 )
 
-// Most stores to global memory are of dwords that nothing else in the dispatch writes, and that no other wave reads.
-// So a journaled store only claims its dwords, and is kept aside. It enters the shadow if something may meet it: when its
+// Most stores to global memory are of bytes that nothing else in the dispatch writes, and that no other wave reads.
+// So a journaled store only claims them, and is kept aside. It enters the shadow if something may meet it: when its
 // own workgroup needs the shadow, or else at the dispatch's end, since the order of workgroups makes no difference there.
 
 // deferredStore is some whose claims have succeeded, at evenly spaced bases: those of a gpuevent.Step, or one of each of a series.
@@ -58,48 +59,73 @@ type deferredStores struct {
 	closed bool // that workgroup has used the shadow
 	old    [mostStored]byte
 	sketch gpuevent.Pattern
+
+	// The workgroup's latest, for each wave, of those that were kept singly.
+	latest [maxWaves][4]keptStore
+	kept   [maxWaves]uint8 // how many
 }
+
+type keptStore struct {
+	*deferredStore
+	block *deferredBlock
+}
+
+func (d *deferredStores) beginWorkgroup() { d.own, d.closed, d.kept = 0, false, [maxWaves]uint8{} }
 
 func linesOf(lanes uint64, size uint32) int {
 	return ((gpuevent.LastLane(lanes)+1)*int(size) + lineSize - 1) / lineSize
 }
 
 // isDense reports false for a store of so few lanes that it would take more memory here than in the shadow.
-func isDense(lanes uint64, size uint32) bool {
-	lines := linesOf(lanes, size)
-	return lines == 1 || 2*bits.OnesCount64(lanes)*int(size) >= lines*lineSize
+func isDense(r *gpuevent.Record, values []byte) bool {
+	_, after := r.Stored(values)
+	size := len(after) / alu.WaveSize
+	lines := linesOf(r.Active, uint32(size))
+	return lines == 1 || 4*bits.OnesCount64(r.Active)*size >= lines*lineSize
 }
 
-// isWorthDeferring takes the bits of any strides by which a store moves on.
-func isWorthDeferring(f footprint, strides uint64) bool {
-	return (f.Base|strides)%4 == 0 && isDense(f.Active, f.Size)
+// claimStep reports whether a step's stores can be deferred, in each of some workgroups.
+func (d *deferredStores) claimStep(r *gpuevent.Record, step *gpuevent.Step, groups spacing, values []byte) bool {
+	return !d.closed && d.claims.suits(r.Base|step.Stride|groups.stride) && isDense(r, values) &&
+		d.claims.takeSpaced(r.Placement, spacing{step.Stride, uint64(step.Count)}, groups)
 }
 
-// claim reports whether some evenly spaced stores can be deferred.
-func (d *deferredStores) claim(first footprint, stride uint64, count uint32) bool {
-	switch {
-	case d.closed || !isWorthDeferring(first, stride):
-		return false
-	case count == 1:
-		return d.claims.take(first)
+func (d *deferredStores) claimRecord(r *gpuevent.Record, values []byte) bool {
+	if r.Pattern != nil {
+		return d.claims.suits(r.Base) && d.claims.take(r.Placement)
 	}
-	return d.claims.takeSpaced(first, spacing{stride, uint64(count)}, once)
+	s := r.Scatter(values)
+	return d.claims.suits(r.Base|uint64(s.Bits|s.Size)) && d.claims.takeLanes(r.Base, &s.Offsets, r.Active, uint64(s.Size))
 }
 
-func (d *deferredStores) claimScattered(r *gpuevent.Record, s *gpuevent.Scatter) bool {
-	if d.closed || (uint32(r.Base)|s.Bits|s.Size)%4 != 0 || !isDense(r.Active, s.Size) {
-		return false
+// supersede reports whether a store has taken the place of its wave's recent one of the same bytes, in the same turn.
+func (d *deferredStores) supersede(r *gpuevent.Record, c cell, values []byte) bool {
+	latest := &d.latest[r.Wave%maxWaves]
+	for _, s := range latest[:min(int(d.kept[r.Wave%maxWaves]), len(latest))] {
+		if s.Base != r.Base || s.Pattern != r.Pattern || s.Active != r.Active || !s.cell.sameActor(c) || s.cell.synced() != c.synced() {
+			continue
+		}
+		var changed [mostStored / lineSize]uint64
+		before, after := r.Stored(values)
+		lines := changed[:linesOf(r.Active, r.Size)]
+		lanewise.CopyLines(s.block.values[int(s.lines)*lineSize:], lines, before, after)
+		for i := range lines {
+			s.block.changed[int(s.lines)+i] |= lines[i]
+		}
+		s.cell = c
+		return true
 	}
-	d.sketch.Sketch(s, r.Active)
-	return d.claims.take(footprint{Pattern: &d.sketch, Base: r.Base, Active: r.Active})
+	return false
 }
 
 // keep follows a claim.
 func (d *deferredStores) keep(r *gpuevent.Record, c cell, values []byte) {
 	if d.own++; r.Pattern != nil {
-		lines := linesOf(r.Active, r.Size)
-		b, _ := d.begin(r, c, lines)
+		lines, wave := linesOf(r.Active, r.Size), r.Wave%maxWaves
+		b, s := d.begin(r, c, lines)
 		b.addValues(r, values, lines)
+		d.latest[wave][int(d.kept[wave])%len(d.latest[wave])] = keptStore{s, b}
+		d.kept[wave]++
 		return
 	}
 	scatter := r.Scatter(values)

@@ -1,6 +1,9 @@
 package race
 
-import "github.com/hsasan/hsasan/internal/gpuevent"
+import (
+	"github.com/hsasan/hsasan/internal/gpuevent"
+	"github.com/hsasan/hsasan/mock/compute/alu"
+)
 
 // recordedSites finds the site of a record. It lasts for a dispatch.
 type recordedSites struct {
@@ -63,7 +66,7 @@ func (o *observer) readRecords(s *space, j *gpuevent.Journal) {
 		case gpuevent.GlobalGather, gpuevent.LDSGather:
 			lastLoads[r.Wave%maxWaves] = r
 			o.logGather(s, at, j, r)
-		case gpuevent.LDSUpdate:
+		case gpuevent.GlobalUpdate, gpuevent.LDSUpdate:
 			s.shadow.release()
 			o.judgeAccess(s, at, j.Access(r))
 		default:
@@ -89,23 +92,38 @@ func (s *space) noteLastLoads(records []*gpuevent.Record, values []byte) {
 }
 
 func (o *observer) recallStore(s *space, at *site, j *gpuevent.Journal, r *gpuevent.Record) {
-	f, wave, w := r.Placement, int(r.Wave), written{kind: plain}
-	mayDefer := s == &o.global && at.storesPlainly()
+	f, wave := r.Placement, int(r.Wave)
 	if r.Kind.IsScattered() {
 		f = o.scatteredFootprint(s, at, j, r)
-		mayDefer = mayDefer && o.deferred.claimScattered(r, r.Scatter(j.Values))
-	} else {
-		mayDefer = mayDefer && o.deferred.claim(f, 0, 1)
 	}
-	if mayDefer {
-		c := o.cellFor(s, at, wave, plain)
-		o.deferred.keep(r, c, j.Values)
-		o.noteWrite(s, at, f, c)
-		return
+	if s == &o.global && at.storesPlainly() {
+		if c := o.cellFor(s, at, wave, plain); o.deferStore(f, c, r, j.Values) {
+			o.noteWrite(s, at, f, c)
+			return
+		}
 	}
+	w := written{kind: plain}
 	if w.old, w.values = r.Stored(j.Values); at.role != stores {
 		w.kind, w.values = signal, nil
 	}
 	f.Refine()
 	o.enterWrite(s, at, f, wave, &w)
+}
+
+// deferStore reports whether a store has been dealt with, apart from its workgroup's others.
+func (o *observer) deferStore(f footprint, c cell, r *gpuevent.Record, values []byte) bool {
+	switch d := &o.deferred; {
+	case d.closed:
+		return false
+	case d.supersede(r, c, values):
+	case !d.claimRecord(r, values):
+		return false
+	case isDense(r, values):
+		d.keep(r, c, values)
+	default:
+		before, after := r.Stored(values)
+		f.Refine()
+		o.enterRuns(&o.global, c, f, uint32(len(after)/alu.WaveSize), &written{old: before, values: after})
+	}
+	return true
 }

@@ -49,6 +49,7 @@ type observer struct {
 	ldsWritten []byteSet // for each line, by this workgroup
 	ldsSummed  []byteSet // by this turn's atomic adds, and not stored to; empty until there is one
 	departures departures
+	settled    settledSums
 	repeats    outlineRepeats
 	series     seriesLog
 	spareLog   accessLog
@@ -75,9 +76,9 @@ func newObserver() *observer {
 	return &observer{lds: space{Space: gpuevent.LDS, shadow: cursor{directory: &directory{}}}, pending: conflicts{}, found: conflicts{}}
 }
 
-func (o *observer) join(d *Detector) {
+func (o *observer) join(d *Detector, hasNarrowStores bool) {
 	o.detector, o.global.shadow = d, cursor{directory: &d.global, shared: true}
-	o.deferred.claims = claims{table: &d.claims}
+	o.deferred.claims = claims{table: &d.claims, ofBytes: hasNarrowStores}
 	o.sites.trim()
 	o.recorded.forget()
 	o.repeats.forget()
@@ -88,6 +89,7 @@ func (o *observer) leave() {
 	clear(o.global.log.entries)
 	o.global.log.reset()
 	o.series.reset()
+	o.settled.forget()
 	o.deferred.recycleFrom(0)
 	o.deferred.claims = claims{}
 	clear(o.found)
@@ -104,7 +106,7 @@ func (o *observer) begin(index uint64) {
 	o.lds.begin(uint64(o.lds.now)+1, math.MaxUint32)
 	o.lds.off, o.lds.since = group.Waves == 1, o.lds.first
 	o.ldsWritten = append(o.ldsWritten[:0], make([]byteSet, (len(group.LDS)+lineSize-1)/lineSize)...)
-	o.deferred.own, o.deferred.closed = 0, false
+	o.deferred.beginWorkgroup()
 	o.global.begin(index<<o.detector.epochBits, (index+1)<<o.detector.epochBits-1)
 }
 
@@ -145,6 +147,9 @@ func (o *observer) judgeAccess(s *space, at *site, a *gpuevent.Access) {
 	lanes, wave := a.Lanes, a.Number
 	if at.role == updates && s == &o.lds && len(o.ldsSummed) > 0 {
 		lanes = o.outsideSums(a)
+	}
+	if at.adds && s == &o.global {
+		lanes = o.settled.outside(a, o.index)
 	}
 	for lanes != 0 && !s.off && at.role != acquires {
 		f := at.footprint(a, lanes, &s.log)
@@ -225,7 +230,7 @@ func (o *observer) Fence(gpuevent.Wave) { o.global.off = true }
 
 // Arrive implements gpuevent.Observer.
 func (o *observer) Arrive(a *gpuevent.Arrival) {
-	if o.departures.arrival.Wave == nil {
+	if o.departures.arrival.Wave == nil && !a.IsPast {
 		o.departures.arrival = *a
 	}
 }

@@ -70,7 +70,7 @@ func (o *observer) readTurn(j *gpuevent.Journal, records []gpuevent.Record, turn
 			e := s.log.addStep(at, r, step, s.now)
 			hull := e.roughHull()
 			s.written, s.writers, at.wrote = s.written.union(hull), s.writers|e.waves(), at.wrote.union(hull)
-			areClaimed = areClaimed && o.deferred.claim(r.Placement, step.Stride, step.Count)
+			areClaimed = areClaimed && o.deferred.claimStep(r, step, once, j.Values)
 		default:
 			areClaimed = false
 		}

@@ -93,6 +93,8 @@ func (o *observer) compete(s *space, p *piece, previous share) bool {
 		return c.kind() > other.kind()
 	case own:
 		return racing != 0
+	case c.kind() == sum && other < c && other&narrowBit == 0:
+		o.settled.add(p.address/lineSize*lineSize, previous.bytes, o.groupOf(s, other.turn()))
 	}
 	return c < other
 }

@@ -66,13 +66,13 @@ func (*Detector) Subscriptions() gpuevent.Events {
 
 // Begin implements gpuevent.Tool.
 func (d *Detector) Begin(group *gpuevent.Workgroup) gpuevent.Observer {
-	o := d.takeObserver(group.WaveSize)
+	o := d.takeObserver(group)
 	o.group = group
 	o.begin(group.Index)
 	return o
 }
 
-func (d *Detector) takeObserver(waveSize int) *observer {
+func (d *Detector) takeObserver(group *gpuevent.Workgroup) *observer {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if n := len(d.idle); n > 0 {
@@ -81,8 +81,8 @@ func (d *Detector) takeObserver(waveSize int) *observer {
 		return o
 	}
 	o := spareObservers.Get().(*observer)
-	o.join(d)
-	d.observers, d.waveSize = append(d.observers, o), waveSize
+	o.join(d, group.HasNarrowStores)
+	d.observers, d.waveSize = append(d.observers, o), group.WaveSize
 	return o
 }
 

@@ -72,7 +72,7 @@ func (o *observer) logSeries(j *gpuevent.Journal) bool {
 			o.addSeriesStep(j, &j.Outline.Turns[n].Steps[i], o.global.now+turn(n))
 		}
 	}
-	if !o.claimSeries(l.steps[s.first:], j.Count) {
+	if !o.claimSeries(j, l.steps[s.first:]) {
 		l.steps = slices.Delete(l.steps, s.first, len(l.steps))
 		return false
 	}
@@ -105,19 +105,20 @@ func (o *observer) addSeriesStep(j *gpuevent.Journal, step *gpuevent.Step, now t
 	s.hull = first.union(interval{first.start + distance, first.end + distance})
 }
 
-func (o *observer) claimSeries(steps []seriesStep, count int) bool {
+// claimSeries makes the cheap tests first, since the claims of a series that fails keep its workgroups from deferring anything.
+func (o *observer) claimSeries(j *gpuevent.Journal, steps []seriesStep) bool {
 	for i := range steps {
 		s := &steps[i]
 		if s.hull.end > gpuevent.StackWindow || s.Pattern == nil && s.gather.Offsets == nil {
 			return false
 		}
-		if s.site.role != reads && (!s.site.storesPlainly() || !isWorthDeferring(s.footprint, uint64(s.stride)|s.advance) || s.advance == 0) {
+		if s.site.role != reads && (!s.site.storesPlainly() || s.advance == 0 || !isDense(&j.Records[j.Outline.Steps[i].Index], j.Values)) {
 			return false
 		}
 	}
 	for i := range steps {
-		s := &steps[i]
-		if s.site.role == stores && !o.deferred.claims.takeSpaced(s.footprint, spacing{uint64(s.stride), uint64(s.count)}, spacing{s.advance, uint64(count)}) {
+		step := &j.Outline.Steps[i]
+		if steps[i].site.role == stores && !o.deferred.claimStep(&j.Records[step.Index], step, spacing{steps[i].advance, uint64(j.Count)}, j.Values) {
 			return false
 		}
 	}

@@ -36,6 +36,8 @@ type site struct {
 	narrow bool
 	// returns says that it is an update whose result the program may use.
 	returns bool
+	// adds says that it is an update that is a sum whatever its values, for every workgroup.
+	adds bool
 	// extent is how many of a lane's bytes the program surely asked for.
 	extent   uint32
 	patterns [2]*gpuevent.Pattern // the latest first
@@ -123,6 +125,7 @@ func newSite(key siteKey, a *gpuevent.Access) *site {
 	switch marked := scope > isa.ScopeWorkgroup; {
 	case a.Direction == isa.Update:
 		s.role, s.returns = updates, a.Result.Kind != isa.Absent && !isDropped(a.Result, s.following, afterReturn)
+		s.adds = !s.narrow && !s.returns && updateKind(a, false, false) == sum
 	case a.Direction == isa.Load && (marked || in.SLC && gpuevent.WouldWait(a.Wave)): // a non-temporal load can see what others write
 		s.role = acquires
 	case a.Direction == isa.Store && (marked || in.Encoding == isa.Flat && gpuevent.IsAwaited(a.Wave)):

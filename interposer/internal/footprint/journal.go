@@ -1,6 +1,10 @@
 package footprint
 
-import "github.com/hsasan/hsasan/internal/gpuevent"
+import (
+	"math/bits"
+
+	"github.com/hsasan/hsasan/internal/gpuevent"
+)
 
 // sweep is accesses of one instruction at evenly spaced bases: in a loop, or in one workgroup after another.
 // For a step of an outline, each of those is in turn some that are spaced otherwise.
@@ -45,10 +49,12 @@ func (o *observer) Read(j *gpuevent.Journal) {
 		case r.Kind.Space() == gpuevent.LDS: // as are all the others
 			return
 		case r.Kind == gpuevent.Opens:
-		case o.fenced != 0 && r.Kind != gpuevent.GlobalGather:
+		case o.fenced != 0 && (r.Kind == gpuevent.GlobalStore || r.Kind == gpuevent.GlobalScatter):
 			o.Access(j.Access(r))
 		case r.Kind.IsScattered():
 			o.addScattered(o.instructionOf(j, r), j, i)
+		case r.Active != r.Lanes && bits.OnesCount64(r.Active&^(r.Active<<1)) > 2: // the next is unlikely to have the same lanes
+			o.addSomeDwords(o.instructionOf(j, r), r.Placement)
 		default:
 			const spread = 37
 			s := &o.sweeps.slots[(r.Operation+spread*uint32(r.Wave))%sweepSlots]

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/hsasan/hsasan/internal/gpuevent"
 	"github.com/hsasan/hsasan/interposer/internal/mem"
 	"github.com/hsasan/hsasan/mock/compute/alu"
 )
@@ -105,6 +106,28 @@ func (t *pages) addRuns(use Use, base mem.Address, runs []run) {
 		} else {
 			t.add(use, start, start+mem.Address(size))
 		}
+	}
+}
+
+// addLines is add for a pattern's Bytes.
+func (t *pages) addLines(use Use, base mem.Address, lines []gpuevent.BitSet) {
+	for _, set := range lines {
+		index, low, high := set.From(uint64(base))
+		t.addLine(use, mem.Address(64*index), low)
+		t.addLine(use, mem.Address(64*index+64), high)
+	}
+}
+
+func (t *pages) addLine(use Use, line mem.Address, bytes uint64) {
+	for bytes != 0 {
+		if holes := t.holesAt(use, line); holes != nil {
+			holes[line%mem.PageSize/64] |= bytes
+			return
+		}
+		start := bits.TrailingZeros64(bytes)
+		end := start + bits.TrailingZeros64(^(bytes >> start))
+		t.add(use, line+mem.Address(start), line+mem.Address(end))
+		bytes &^= 1<<end - 1
 	}
 }
 

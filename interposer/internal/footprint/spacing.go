@@ -44,6 +44,23 @@ func (o *observer) addSpaced(in *instruction, first gpuevent.Placement, spacings
 	o.addEvenly(in, first, spacings)
 }
 
+// addSomeDwords is for some lanes of adjacent ones.
+func (o *observer) addSomeDwords(in *instruction, p gpuevent.Placement) {
+	lowest, highest := p.Hull(in.size)
+	if !o.counts(lowest) {
+		return
+	}
+	var lines [4]gpuevent.BitSet
+	var line uint64
+	for i := range lines {
+		lines[i] = gpuevent.BitSet{Index: i, Bits: gpuevent.BytesOfDwords(uint16(p.Active >> (16 * i)))}
+		line |= lines[i].Bits
+	}
+	if o.widen(in, mem.Between(mem.Address(lowest), mem.Address(highest)), bits.RotateLeft64(line, int(p.Base%64))); in.use != tileRead {
+		o.pages.addLines(in.use, mem.Address(p.Base), lines[:])
+	}
+}
+
 // runsOf joins lanes that overlap too, as those of a stencil's wide loads do. The result is valid until the next call.
 func (s *sweeps) runsOf(p gpuevent.Placement, size uint32) []run {
 	s.runs = s.runs[:0]
@@ -65,13 +82,15 @@ func (o *observer) addEvenly(in *instruction, first gpuevent.Placement, spacings
 	for _, r := range runs {
 		line, shortest = line|bits.RotateLeft64(1<<(r.end-r.start)-1, int(r.start%64)), min(shortest, r.end-r.start)
 	}
+	// Many short runs are added fastest by the line.
+	byLines := len(runs) > 2*len(first.Bytes) && first.Active == first.Lanes && first.Size == in.size
 	for i := range spacings {
 		s := &spacings[i]
 		for n := uint64(1); n < min(s.count, 64) && s.stride%64 != 0; n++ {
 			line |= bits.RotateLeft64(line, int(s.stride%64))
 		}
 		reach := s.stride * (s.count - 1)
-		if highest += reach; s.stride <= shortest { // it leaves no gaps
+		if highest += reach; s.stride <= shortest && !byLines { // it leaves no gaps
 			for i := range runs {
 				runs[i].end += reach
 			}
@@ -82,7 +101,11 @@ func (o *observer) addEvenly(in *instruction, first gpuevent.Placement, spacings
 	for k := uint64(0); k < far.count && in.use != tileRead; k++ {
 		for m := range middle.count {
 			for n := range near.count {
-				o.pages.addRuns(in.use, mem.Address(k*far.stride+m*middle.stride+n*near.stride), runs)
+				if shift := mem.Address(k*far.stride + m*middle.stride + n*near.stride); byLines {
+					o.pages.addLines(in.use, mem.Address(first.Base)+shift, first.Bytes)
+				} else {
+					o.pages.addRuns(in.use, shift, runs)
+				}
 			}
 		}
 	}

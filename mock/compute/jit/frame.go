@@ -33,7 +33,9 @@ type Frame struct {
 	Polls int64
 	// Arrived is set from a wave's arrival at the barrier until that opens.
 	Arrived bool
-	Conduct Conduct
+
+	Conduct  Conduct
+	Presence Presence
 
 	LDS     Segment
 	Scratch Segment // dword n of each lane lies in row n, which is one alu.Lanes

@@ -58,10 +58,12 @@ func OperationOf(r *gpuevent.Record) (index, part int) {
 func (t *translator) canJournal(i int, access isa.Access) bool {
 	in := t.code[i].Inst
 	switch {
-	case !t.Watch.Journals || in.Encoding == isa.Scratch || in.Scope() != isa.ScopeNone || in.BypassesCache():
+	case !t.Watch.Journals || in.Encoding == isa.Scratch:
 		return false
 	case access.Direction == isa.Update:
 		return routineFor(in, access, access.Parts[0]).canJournalScattered()
+	case in.Scope() != isa.ScopeNone || in.BypassesCache():
+		return false
 	}
 	return access.Direction == isa.Load || access.Half != isa.Word1
 }
@@ -93,7 +95,9 @@ func (t *translator) takeRecord(team x86.Reg, j journalPlace) {
 func (t *translator) beginRecord(kind gpuevent.Kind, part int) {
 	t.takeRecord(x86.CX, journalOf(kind.Space()))
 	t.withExec(x86.Load, x86.AX)
-	t.Do(x86.Store, x86.Quad, x86.AX, record.At(activeInRecord))
+	if t.Do(x86.Store, x86.Quad, x86.AX, record.At(activeInRecord)); kind.Space() == gpuevent.LDS {
+		t.Do(x86.Or.Reversed(), x86.Quad, x86.AX, frame.At(usedLanesOffset))
+	}
 	t.Do(x86.LoadAddress, x86.Long, x86.AX, resumeAt.At(part).Indexed(resumeAt, 1))
 	t.Do(x86.Or, x86.Quad, x86.AX, frame.At(int(unsafe.Offsetof(turn{}.role))))
 	if t.Do(x86.Store, x86.Quad, x86.AX, record.At(operationInRecord)); kind != 0 {

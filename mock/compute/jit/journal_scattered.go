@@ -12,10 +12,7 @@ import (
 // An access that has no shape is journaled by its general routine, with each lane's address, once that has checked the bounds.
 
 func (r routine) canJournalScattered() bool {
-	if r.direction == isa.Update {
-		return r.addressing == ldsOffsets && !r.returns
-	}
-	return r.addressing != bufferOffsets
+	return r.addressing != bufferOffsets && !r.returns
 }
 
 func (t *translator) requireRoomToScatter(r routine) {
@@ -39,7 +36,7 @@ func (t *translator) journalScattered(r routine) {
 	case isa.Store:
 		kind, size = kind+1, size+2*alu.WaveSize*r.size
 	case isa.Update:
-		kind = gpuevent.LDSUpdate
+		kind = [...]gpuevent.Kind{gpuevent.Global: gpuevent.GlobalUpdate, gpuevent.LDS: gpuevent.LDSUpdate}[kind.Space()]
 	}
 	t.Do(x86.Load, x86.Quad, x86.CX, frame.At(teamOffset))
 	t.beginRecord(kind, r.part)
@@ -70,11 +67,11 @@ func (t *translator) journalScattered(r routine) {
 	if t.Do(x86.Store, x86.Quad, x86.AX, record.At(baseInRecord)); kind.Space() == gpuevent.LDS {
 		t.noteScattered(r, values.At(int(unsafe.Offsetof(scatter.Highest))))
 	}
+	if kind == gpuevent.LDSGather || kind == gpuevent.LDSScatter {
+		t.noteEachLane(r, values)
+	}
 	if r.direction == isa.Store {
 		t.journalEachValue(r, values)
-	}
-	if kind == gpuevent.LDSGather || kind == gpuevent.LDSScatter {
-		t.noteEachLane(r)
 	}
 }
 

@@ -21,13 +21,18 @@ type dwordRow [screenWords]uint64
 
 // Conduct is what a wave has done in the present turn.
 type Conduct struct {
-	Lanes uint64 // those that hold a work-item
-
-	chunks uint64 // of its rows that it may have changed, modulo 64
+	chunks    uint64 // of its rows that it may have changed, modulo 64
+	usedLanes uint64 // for LDS
 	// Barrier is one more than the index of that at which translated code has arrived, with ArrivedLanes; or 0.
 	Barrier      uint32
 	WroteLDS     bool
 	ArrivedLanes uint64
+}
+
+// Presence is which of a wave's lanes take part in orderly turns. Those that have missed a barrier have mostly returned.
+type Presence struct {
+	Lanes, Remaining uint64 // those that hold a work-item, and those that have reached the first barrier that some missed
+	Skipped          uint32 // that barrier, as Conduct has it
 }
 
 // Attention is some reasons for the code to stop at the end of a turn.
@@ -38,7 +43,7 @@ const (
 	hasUpdates Attention = 1 << iota
 	// HasUnrecorded says that LDS was accessed without a record.
 	HasUnrecorded
-	// HasSkips says that some lanes have missed a barrier.
+	// HasSkips says that observers know of lanes that have missed a barrier.
 	HasSkips
 	// HasDepartures says that a wave has written to LDS, and then missed a barrier by ending.
 	HasDepartures
@@ -47,7 +52,9 @@ const (
 // Screen is the part of a Team that tells whether a turn is orderly.
 type Screen struct {
 	Attention Attention
-	lastChunk int
+	// HasAbsences says that some wave's Remaining may not be all its lanes.
+	HasAbsences bool
+	lastChunk   int
 
 	watched, written dwordRow
 }
@@ -56,7 +63,7 @@ type Screen struct {
 // It returns that workgroup's LDSWatched and LDSWritten.
 func (t *Team) StartScreening(ldsBytes int) (watched, written gpuevent.LDSDwords) {
 	t.withheld.keep()
-	t.Attention, t.lastChunk = 0, (ldsBytes+chunkBytes-1)/chunkBytes
+	t.Attention, t.HasAbsences, t.lastChunk = 0, false, (ldsBytes+chunkBytes-1)/chunkBytes
 	watched, written = t.part(&t.watched), t.part(&t.written)
 	clear(watched)
 	clear(written)
@@ -67,7 +74,7 @@ func (s *Screen) part(row *dwordRow) []uint64 { return row[chunkWords : (s.lastC
 
 // Admit follows StartScreening, for each wave.
 func (s *Screen) Admit(f *Frame, lanes uint64) {
-	f.Conduct = Conduct{Lanes: lanes}
+	f.Conduct, f.Presence = Conduct{}, Presence{Lanes: lanes, Remaining: lanes}
 	clear(s.part(&f.loaded))
 	clear(s.part(&f.stored))
 }
@@ -134,7 +141,7 @@ func (t *Team) EndTurn(waves []*Frame) {
 		}
 	}
 	for _, f := range waves {
-		f.Conduct = Conduct{Lanes: f.Conduct.Lanes}
+		f.Conduct = Conduct{}
 	}
 	t.Attention &^= hasUpdates | HasUnrecorded
 	t.withheld.take()

@@ -16,12 +16,18 @@ const (
 	storedOffset = int(unsafe.Offsetof(Frame{}.stored))
 
 	conductOffset      = unsafe.Offsetof(Frame{}.Conduct)
-	ownLanesOffset     = int(conductOffset + unsafe.Offsetof(Conduct{}.Lanes))
+	usedLanesOffset    = int(conductOffset + unsafe.Offsetof(Conduct{}.usedLanes))
 	chunksOffset       = int(conductOffset + unsafe.Offsetof(Conduct{}.chunks))
 	barrierOffset      = int(conductOffset + unsafe.Offsetof(Conduct{}.Barrier))
 	wroteOffset        = int(conductOffset + unsafe.Offsetof(Conduct{}.WroteLDS))
 	arrivedLanesOffset = int(conductOffset + unsafe.Offsetof(Conduct{}.ArrivedLanes))
 
+	presenceOffset  = unsafe.Offsetof(Frame{}.Presence)
+	ownLanesOffset  = int(presenceOffset + unsafe.Offsetof(Presence{}.Lanes))
+	remainingOffset = int(presenceOffset + unsafe.Offsetof(Presence{}.Remaining))
+	skippedOffset   = int(presenceOffset + unsafe.Offsetof(Presence{}.Skipped))
+
+	absencesOffset  = int(unsafe.Offsetof(Team{}.HasAbsences))
 	attentionOffset = int(unsafe.Offsetof(Team{}.Attention))
 	lastChunkOffset = int(unsafe.Offsetof(Team{}.lastChunk))
 	watchedOffset   = int(unsafe.Offsetof(Team{}.watched))
@@ -131,22 +137,29 @@ func (t *translator) noteScattered(r routine, highest x86.Operand) {
 	t.noteChunks(x86.AX, set)
 }
 
-// noteEachLane needs them to be aligned.
-func (t *translator) noteEachLane(r routine) {
-	const set = x86.R15
-	row := t.rowFor(r.direction) + int(chunkWidth)
-	t.Do(x86.Load, x86.Quad, pending, accessLanes())
-	t.eachLane(pending, func() {
-		if t.Set(set, 1<<((r.size+3)/4)-1); r.size > 4 {
+// noteEachLane takes a Scatter of aligned lanes, whose base is in the record. Inactive lanes repeat that.
+func (t *translator) noteEachLane(r routine, scatter x86.Reg) {
+	const set = pending
+	row, biased := t.rowFor(r.direction)+int(chunkWidth), frame.At(shuffledOffset)
+	t.straight(func(b *builder) {
+		base := b.broadcast(record.At(baseInRecord))
+		for offset := 0; offset < b.waveBytes(); offset += int(b.width) {
+			b.store(biased.Plus(offset), b.add(b.load(scatter.At(offset)), base))
+		}
+	})
+	for lane := range t.WaveSize {
+		if t.Do(x86.Load, x86.Long, x86.AX, biased.Plus(4*lane)); r.size > 4 {
+			t.Set(set, 1<<(r.size/4)-1)
 			t.aimAt()
 			t.setBits(row, set, x86.AX)
-			return
+			continue
 		}
-		t.shifted(x86.CX, x86.AX, 4)
-		t.Shift(x86.Right, x86.Long, x86.AX, log2(64*4))
-		t.ShiftByCX(x86.Left, x86.Quad, set)
+		t.Shift(x86.Right, x86.Long, x86.AX, 2)
+		t.Set(set, 0)
+		t.Do(x86.SetBit, x86.Quad, x86.AX, set.Direct())
+		t.Shift(x86.Right, x86.Long, x86.AX, 6)
 		t.Do(x86.Or.Reversed(), x86.Quad, set, frame.At(row).Indexed(x86.AX, 8))
-	})
+	}
 }
 
 // What the scheduler knows of a turn.
@@ -176,15 +189,12 @@ func (t *translator) screenTurn() {
 	t.Do(x86.Store, x86.Quad, x86.AX, withheldOffset.in(team, nextInJournal))
 	t.StoreImmediate(x86.Quad, withheldOffset.in(team, valuesUsedInJournal), 0)
 	t.Bind(clean)
-	t.eachWave(func(x86.Label) {
-		t.StoreImmediate(x86.Quad, frame.At(chunksOffset), 0)
-		t.StoreImmediate(x86.Quad, frame.At(barrierOffset), 0) // and WroteLDS
-	})
+	t.clearConduct()
 	t.Bind(done)
 	t.name("taking turns")
 }
 
-// requireOneBarrier also requires that whole waves have arrived at it, and that none of the others has written to LDS.
+// requireOneBarrier also requires that no wave has used lanes that missed an earlier one, or has written to LDS and ended.
 func (t *translator) requireOneBarrier(otherwise x86.Label) {
 	const departed = x86.DX
 	for _, reg := range [...]x86.Reg{turnChunks, turnBarrier, departed} {
@@ -192,22 +202,25 @@ func (t *translator) requireOneBarrier(otherwise x86.Label) {
 	}
 	t.eachWave(func(skip x86.Label) {
 		t.Do(x86.Or, x86.Quad, turnChunks, frame.At(chunksOffset))
-		t.Do(x86.LoadByte, x86.Long, x86.CX, frame.At(wroteOffset))
-		t.compareState(Ended)
-		arrived := t.NewLabel()
-		t.JumpIf(x86.NotEqual, arrived)
-		t.Do(x86.Or, x86.Long, departed, x86.CX.Direct())
-		t.Jump(skip)
-		t.Bind(arrived)
-		t.Do(x86.Load, x86.Quad, x86.AX, frame.At(arrivedLanesOffset))
-		t.Do(x86.Compare, x86.Quad, x86.AX, frame.At(ownLanesOffset))
+		t.Do(x86.Load, x86.Quad, x86.AX, frame.At(usedLanesOffset))
+		t.Do(x86.Or, x86.Quad, x86.AX, frame.At(arrivedLanesOffset))
+		t.Do(x86.Or, x86.Quad, x86.AX, frame.At(remainingOffset))
+		t.Do(x86.Compare, x86.Quad, x86.AX, frame.At(remainingOffset))
 		t.JumpIf(x86.NotEqual, otherwise)
+		t.Immediate(x86.Compare, x86.Quad, frame.At(arrivedLanesOffset), 0)
+		t.JumpIf(x86.Equal, t.outOfLine(func() { // the arrival of a wave that has not ended has been announced, or is of no lane
+			t.compareState(Ended)
+			t.JumpIf(x86.NotEqual, otherwise)
+			t.Do(x86.LoadByte, x86.Long, x86.CX, frame.At(wroteOffset))
+			t.Do(x86.Or, x86.Long, departed, x86.CX.Direct())
+			t.Jump(skip)
+		}))
+		t.compareState(Ended)
+		t.JumpIf(x86.Equal, otherwise)
 		t.Do(x86.Test, x86.Long, turnBarrier, turnBarrier.Direct())
 		t.Do(x86.MoveIf(x86.Equal), x86.Long, turnBarrier, frame.At(barrierOffset))
 		t.Do(x86.Compare, x86.Long, turnBarrier, frame.At(barrierOffset))
 		t.JumpIf(x86.NotEqual, otherwise)
-		t.Do(x86.Test, x86.Long, turnBarrier, turnBarrier.Direct())
-		t.JumpIf(x86.Equal, otherwise)
 	})
 	t.Do(x86.Multiply, x86.Long, departed, turnBarrier.Direct())
 	t.Do(x86.Test, x86.Long, departed, departed.Direct())
@@ -293,6 +306,29 @@ func (t *translator) clearRows() {
 	})
 }
 
+// clearConduct first notes lanes that are missing from a barrier for the first time.
+func (t *translator) clearConduct() {
+	const zeros x86.Vec = 0
+	t.onChunks(x86.PXOR, zeros, zeros, zeros.Direct())
+	t.eachWave(func(x86.Label) {
+		noted := t.NewLabel()
+		t.Do(x86.Load, x86.Quad, x86.AX, frame.At(arrivedLanesOffset))
+		t.Do(x86.Test, x86.Quad, x86.AX, x86.AX.Direct())
+		t.JumpIf(x86.Equal, noted)
+		t.Do(x86.Compare, x86.Quad, x86.AX, frame.At(remainingOffset))
+		t.JumpIf(x86.NotEqual, t.outOfLine(func() {
+			t.Immediate(x86.Compare, x86.Long, frame.At(skippedOffset), 0)
+			t.JumpIf(x86.NotEqual, noted)
+			t.Do(x86.Store, x86.Long, turnBarrier, frame.At(skippedOffset))
+			t.Do(x86.Store, x86.Quad, x86.AX, frame.At(remainingOffset))
+			t.StoreImmediateByte(team.At(absencesOffset), 1)
+			t.Jump(noted)
+		}))
+		t.Bind(noted)
+		t.StoreVector(x86.Width(unsafe.Sizeof(Conduct{})), frame.At(int(conductOffset)), zeros)
+	})
+}
+
 // resetScreen is for the start of a workgroup.
 func (t *translator) resetScreen() {
 	const zeros x86.Vec = 0
@@ -307,5 +343,13 @@ func (t *translator) resetScreen() {
 	t.StoreVector(chunkWidth, chunkOf(team, writtenOffset), zeros)
 	t.Immediate(x86.Sub, x86.Long, chunkPlace.Direct(), int32(chunkWidth))
 	t.JumpIf(x86.Above, top)
+	t.CompareByte(team.At(absencesOffset), 0)
+	t.JumpIf(x86.Equal, done)
+	t.StoreImmediateByte(team.At(absencesOffset), 0)
+	t.eachWave(func(x86.Label) {
+		t.Do(x86.Load, x86.Quad, x86.AX, frame.At(ownLanesOffset))
+		t.Do(x86.Store, x86.Quad, x86.AX, frame.At(remainingOffset))
+		t.StoreImmediate(x86.Long, frame.At(skippedOffset), 0)
+	})
 	t.Bind(done)
 }
