@@ -45,8 +45,11 @@ func (j *Journal) Each(index int) iter.Seq[*Record] {
 	}
 }
 
-// Advance returns how far a record's base moves from one of those workgroups to the next, if there are several and it is not scattered.
+// Advance returns how far a record's base moves from one of those workgroups to the next, if it is not scattered.
 func (j *Journal) Advance(index int) uint64 {
+	if j.Count == 1 {
+		return 0
+	}
 	return j.Records[index+j.Outline.Len()+1].Base - j.Records[index].Base
 }
 

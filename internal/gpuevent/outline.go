@@ -9,6 +9,8 @@ type Outline struct {
 	Steps []Step
 	// Turns has one more than the barrier has openings.
 	Turns []Turn
+	// Repeats has, for the records of some GlobalStores, the later ones of the same wave, turn and bytes. Those are in no Step or Turn.
+	Repeats map[int][]int
 
 	records []outlined
 }
@@ -44,47 +46,79 @@ func (r *Record) role() uint64 {
 	return *(*uint64)(unsafe.Pointer(&r.Operation)) &^ values
 }
 
-// NewOutline returns that of a workgroup's records, or nil if one is a scattered write or repeats its wave's store of the same turn.
+// NewOutline returns that of a workgroup's records, or nil if one is a scattered write.
 func NewOutline(records []Record) *Outline {
-	o := &Outline{records: make([]outlined, len(records)), Steps: make([]Step, 0, len(records))}
-	latest := map[uint32]int{} // the turn's last step of each operation
-	var stores []int
-	stored := map[[2]uint64]bool{} // bases and waves, in the turn
-	turnStart := 0
-	endTurn := func() {
-		o.Turns, turnStart, stores = append(o.Turns, Turn{o.Steps[turnStart:], stores}), len(o.Steps), nil
-		clear(latest)
-		clear(stored)
-	}
+	b := outliner{Outline: &Outline{records: make([]outlined, len(records))}, all: records, latest: map[uint32]int{}, stored: map[storePlace]int{}}
+	var turnEnds []int
 	for i := range records {
-		r, like := &records[i], &o.records[i]
-		*like = outlined{pattern: r.Pattern, active: r.Active, role: r.role(), other: i}
+		r := &records[i]
+		b.records[i] = outlined{pattern: r.Pattern, active: r.Active, role: r.role(), other: i}
 		switch r.Kind {
-		case GlobalLoad, GlobalStore:
-			n, ok := latest[r.Operation]
-			if ok && o.Steps[n].extend(&records[o.Steps[n].Index], r) {
-				like.other, like.offset = o.Steps[n].Index, r.Base-records[o.Steps[n].Index].Base
-			} else {
-				n, o.Steps = len(o.Steps), append(o.Steps, Step{Index: i, Count: 1})
-			}
-			if latest[r.Operation] = n; r.Kind == GlobalStore {
-				place := [...]uint64{r.Address(FirstLane(r.Active)), uint64(r.Wave)}
-				if stored[place] {
-					return nil
-				}
-				stored[place] = true
-				stores, o.Steps[n].Stores = append(stores, i), append(o.Steps[n].Stores, i)
-			}
+		case GlobalLoad:
+			b.addToStep(i)
+		case GlobalStore:
+			b.addStore(i)
 		case GlobalGather:
-			o.Steps = append(o.Steps, Step{Index: i, Count: 1})
+			b.Steps = append(b.Steps, Step{Index: i, Count: 1})
 		case Opens:
-			endTurn()
+			turnEnds = append(turnEnds, b.endTurn())
 		default:
 			return nil
 		}
 	}
-	endTurn()
-	return o
+	start := 0
+	for i, end := range append(turnEnds, b.endTurn()) {
+		b.Turns[i].Steps, start = b.Steps[start:end], end
+	}
+	return b.Outline
+}
+
+// outliner makes one. Its fields are about the present turn.
+type outliner struct {
+	*Outline
+	all    []Record
+	latest map[uint32]int     // the last step of each operation
+	stored map[storePlace]int // the first record of each
+	stores []int
+}
+
+type storePlace struct {
+	Placement
+	wave uint8
+}
+
+// endTurn returns how many steps there are.
+func (b *outliner) endTurn() int {
+	b.Turns, b.stores = append(b.Turns, Turn{Stores: b.stores}), nil
+	clear(b.latest)
+	clear(b.stored)
+	return len(b.Steps)
+}
+
+func (b *outliner) addToStep(i int) *Step {
+	r := &b.all[i]
+	n, ok := b.latest[r.Operation]
+	if ok && b.Steps[n].extend(&b.all[b.Steps[n].Index], r) {
+		b.records[i].other, b.records[i].offset = b.Steps[n].Index, r.Base-b.all[b.Steps[n].Index].Base
+	} else {
+		n, b.Steps = len(b.Steps), append(b.Steps, Step{Index: i, Count: 1})
+	}
+	b.latest[r.Operation] = n
+	return &b.Steps[n]
+}
+
+func (b *outliner) addStore(i int) {
+	place := storePlace{b.all[i].Placement, b.all[i].Wave}
+	first, isRepeat := b.stored[place]
+	if !isRepeat {
+		step := b.addToStep(i)
+		b.stored[place], b.stores, step.Stores = i, append(b.stores, i), append(step.Stores, i)
+		return
+	}
+	if b.records[i].other = first; b.Repeats == nil {
+		b.Repeats = map[int][]int{}
+	}
+	b.Repeats[first] = append(b.Repeats[first], i)
 }
 
 func (s *Step) extend(first, r *Record) bool {

@@ -34,7 +34,7 @@ func TestStepsStandForTheRecordsThatFit(t *testing.T) {
 		records := drawRecords(t)
 		outline, other := NewOutline(records), slices.Clone(records)
 		for i := range other {
-			other[i].Base += 4096 * uint64(other[i].Operation)
+			other[i].Base += 4096 * uint64(other[i].Kind)
 		}
 		require.True(t, outline.Fits(other))
 		moved := rapid.IntRange(0, len(other)-1).Draw(t, "moved")
@@ -42,7 +42,18 @@ func TestStepsStandForTheRecordsThatFit(t *testing.T) {
 			return
 		}
 		want, wantStores := []accesses{{}}, [][]int{nil}
+		isRepeat := map[int]bool{}
+		for first, repeats := range outline.Repeats {
+			for _, i := range repeats {
+				require.Equal(t, storePlace{other[first].Placement, other[first].Wave}, storePlace{other[i].Placement, other[i].Wave})
+				require.False(t, slices.ContainsFunc(other[first:i], func(r Record) bool { return r.Kind == Opens }))
+				isRepeat[i] = true
+			}
+		}
 		for i, r := range other {
+			if isRepeat[i] {
+				continue
+			}
 			switch last := len(want) - 1; r.Kind {
 			case Opens:
 				want, wantStores = append(want, accesses{}), append(wantStores, nil)
@@ -55,7 +66,7 @@ func TestStepsStandForTheRecordsThatFit(t *testing.T) {
 			}
 		}
 		require.Len(t, outline.Turns, len(want))
-		steps := []Step{}
+		var steps []Step
 		for i, turn := range outline.Turns {
 			got := accesses{}
 			for _, step := range turn.Steps {
@@ -82,7 +93,7 @@ func TestASeriesEndsWhereAWorkgroupIsOutOfStep(t *testing.T) {
 		var records []Record
 		for n := range uint64(count) {
 			for _, r := range first {
-				if r.Base += n * 4096 * uint64(r.Operation); r.Pattern == nil {
+				if r.Base += n * 4096 * uint64(r.Kind); r.Pattern == nil {
 					r.Base = n * n
 				}
 				records = append(records, r)

@@ -17,6 +17,19 @@ func CopyLines(to []byte, differing []uint64, before, after []byte) {
 	copy(to, after)
 }
 
+// Rows are evenly spaced stretches of lines.
+type Rows struct{ Lines, Count, Pitch int }
+
+// AddChanges adds the DifferingBytes of each line of some rows to a set. Before and after need only the capacity for them.
+func AddChanges(differing []uint64, before, after []byte, rows Rows) {
+	for n := range rows.Count {
+		for line := range rows.Lines {
+			at := n*rows.Pitch + line*lineSize
+			differing[n*rows.Lines+line] |= DifferingBytes((*[lineSize]byte)(before[at:at+lineSize]), (*[lineSize]byte)(after[at:at+lineSize]))
+		}
+	}
+}
+
 // The next two write past the CPU's caches, so that what is kept just in case does not push out a kernel's own data.
 // Such stores reach other cores by the next locked instruction, as in any hand-over between goroutines.
 
@@ -24,10 +37,7 @@ func canStreamTo[T any](memory []T) bool {
 	return useAVX2 && len(memory) > 0 && uintptr(unsafe.Pointer(&memory[0]))%lineSize == 0
 }
 
-// Rows are evenly spaced stretches of lines.
-type Rows struct{ Lines, Count, Pitch int }
-
-// StreamChanges is CopyLines for each of some rows, which it puts one after another. Before and after need only the capacity for them.
+// StreamChanges is CopyLines for each of some rows, which it puts one after another. It takes them as AddChanges does.
 func StreamChanges(to []byte, differing []uint64, before, after []byte, rows Rows) {
 	size := rows.Lines * lineSize
 	reach := (rows.Count-1)*rows.Pitch + size

@@ -86,17 +86,28 @@ func (c *claims) takeBytes(start, end uint64) bool {
 
 // takeLanes is take for a scattered store.
 func (c *claims) takeLanes(base uint64, offsets *alu.Lanes, lanes, size uint64) bool {
-	for lane := range alu.EachLane(lanes) {
-		start := base + uint64(offsets[lane])
-		if size != 4 || c.ofBytes {
-			if !c.takeBytes(start, start+size) {
+	if size != 4 || c.ofBytes {
+		for lane := range alu.EachLane(lanes) {
+			if start := base + uint64(offsets[lane]); !c.takeBytes(start, start+size) {
 				return false
 			}
-		} else if bit := uint64(1) << (start / 4 % 64); c.recent.find(c.table, start, &spareClaims)[start%chunkSize/wordReach].Or(bit)&bit != 0 {
-			return false
 		}
+		return true
 	}
-	return true
+	// Locked instructions would wait for each word in turn to come into the cache, so all are looked at first.
+	var words [alu.WaveSize]*atomic.Uint64
+	var taken uint64
+	for lane := range alu.EachLane(lanes) {
+		start := base + uint64(offsets[lane])
+		words[lane] = &c.recent.find(c.table, start, &spareClaims)[start%chunkSize/wordReach]
+		taken |= words[lane].Load() >> (start / 4 % 64)
+	}
+	for ; lanes != 0 && taken&1 == 0; lanes &= lanes - 1 {
+		lane := gpuevent.FirstLane(lanes)
+		dword := (base + uint64(offsets[lane])) / 4 % 64
+		taken = words[lane].Or(1<<dword) >> dword
+	}
+	return taken&1 == 0
 }
 
 // spacing is some evenly spaced places.

@@ -154,18 +154,26 @@ func (d *deferredStores) keepStep(records []gpuevent.Record, step *gpuevent.Step
 	}
 }
 
-// keepSeries is keepStep for every workgroup of a journal, given a cell for wave 0 of the first. They are seldom looked at again.
-func (d *deferredStores) keepSeries(j *gpuevent.Journal, step *gpuevent.Step, c, cellStep cell) {
-	first, next := &j.Records[step.Index], &j.Nth(1)[step.Index]
-	each, period := linesOf(first.Active, first.Size), int(next.Values-first.Values)*gpuevent.ValueUnit
-	for _, index := range step.Stores {
-		r, lines := &j.Records[index], each*j.Count
-		b, s := d.begin(r, c|cell(r.Wave)<<waveShift, lines)
-		s.stride, s.cellStep, s.count = next.Base-first.Base, cellStep, uint16(j.Count)
-		before, after := r.Stored(j.Values)
-		lanewise.StreamChanges(b.values[b.linesUsed*lineSize:], b.changed[b.linesUsed:][:lines], before, after, lanewise.Rows{Lines: each, Count: j.Count, Pitch: period})
-		b.linesUsed += lines
+// rowsOf says where the values of a store are in each workgroup of a journal.
+func rowsOf(j *gpuevent.Journal, index int) lanewise.Rows {
+	r := &j.Records[index]
+	rows := lanewise.Rows{Lines: linesOf(r.Active, r.Size), Count: j.Count}
+	if j.Count > 1 {
+		rows.Pitch = int(j.Nth(1)[index].Values-r.Values) * gpuevent.ValueUnit
 	}
+	return rows
+}
+
+// keepSeries is keep for a record in every workgroup of a journal, given the first's cell. It returns which bytes they change.
+func (d *deferredStores) keepSeries(j *gpuevent.Journal, index int, c, cellStep cell) (changed []uint64) {
+	r, rows := &j.Records[index], rowsOf(j, index)
+	lines := rows.Lines * rows.Count
+	b, s := d.begin(r, c, lines)
+	s.stride, s.cellStep, s.count, changed = j.Advance(index), cellStep, uint16(j.Count), b.changed[b.linesUsed:][:lines]
+	before, after := r.Stored(j.Values)
+	lanewise.StreamChanges(b.values[b.linesUsed*lineSize:], changed, before, after, rows)
+	b.linesUsed += lines
+	return changed
 }
 
 func (d *deferredStores) begin(r *gpuevent.Record, c cell, lines int) (*deferredBlock, *deferredStore) {

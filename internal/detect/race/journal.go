@@ -42,14 +42,14 @@ func (o *observer) Read(j *gpuevent.Journal) {
 	case j.Outline != nil:
 		o.readSeries(j)
 	default:
-		o.readRecords(s, j)
+		o.readRecords(s, j, j.Records)
 	}
 }
 
-func (o *observer) readRecords(s *space, j *gpuevent.Journal) {
+func (o *observer) readRecords(s *space, j *gpuevent.Journal, records []gpuevent.Record) {
 	var lastLoads [maxWaves]*gpuevent.Record
-	for i := range j.Records {
-		r := &j.Records[i]
+	for i := range records {
+		r := &records[i]
 		if r.Kind == gpuevent.Opens {
 			s.shadow.release()
 			o.Open()
@@ -67,8 +67,10 @@ func (o *observer) readRecords(s *space, j *gpuevent.Journal) {
 			lastLoads[r.Wave%maxWaves] = r
 			o.logGather(s, at, j, r)
 		case gpuevent.GlobalUpdate, gpuevent.LDSUpdate:
-			s.shadow.release()
-			o.judgeAccess(s, at, j.Access(r))
+			if start, end := r.Extent(j.Values); s == &o.lds || !at.adds || !o.settled.covers(interval{start, end}, o.index) {
+				s.shadow.release()
+				o.judgeAccess(s, at, j.Access(r))
+			}
 		default:
 			o.recallStore(s, at, j, r)
 		}

@@ -159,13 +159,13 @@ func (l *accessLog) startOf(t turn) int {
 	return i
 }
 
-// soon is how many entries after a load the second half of an update in place is looked for.
+// soon is how many entries from a load the other half of an update in place is looked for.
 const soon = 16
 
-// isRewritten reports whether a load from global memory is the first half of such an update.
+// isRewritten reports whether a load from global memory is a half of such an update.
 func (l *accessLog) isRewritten(index, epochBits int) bool {
 	load := &l.entries[index]
-	for i := index + 1; i < min(index+soon, len(l.entries)) && !load.rewritten; i++ {
+	for i := max(index-soon, 0); i < min(index+soon, len(l.entries)) && !load.rewritten; i++ {
 		if l.entries[i].rewrites(load, epochBits) {
 			return true
 		}
@@ -173,7 +173,7 @@ func (l *accessLog) isRewritten(index, epochBits int) bool {
 	return load.rewritten
 }
 
-// rewrites reports whether an entry stores to the very bytes of its workgroup's earlier load, by the same waves or after a barrier.
+// rewrites reports whether an entry stores to the very bytes of its workgroup's load, by the same waves or across a barrier.
 func (e *entry) rewrites(load *entry, epochBits int) bool {
 	return e.Base == load.Base && e.site.role == stores && e.turn>>epochBits == load.turn>>epochBits &&
 		(e.turn != load.turn || e.wave == load.wave && e.waveStep == load.waveStep) &&

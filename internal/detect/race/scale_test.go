@@ -38,6 +38,8 @@ func TestShortCutsForStoresLoseNoRace(t *testing.T) {
 	r, groups := newRig(t, builds[0], kt.Source(t, "scale.hip")), kt.Linear(64*128, 128)
 	for kernel, want := range map[string]string{
 		"half_a_step": "data-race in work+20992, store 41.0, store 40.64", "stored_twice": "data-race in work+0, load 40.0, store 0.0",
+		"changed_back": "data-race in work+10240, load 40.0, store 20.0", "changed_back_and_counted": "data-race in work+10240, load 40.0, store 20.0",
+		"adds_aside": "data-race in work+512, update 40.0, load 0.0",
 	} {
 		for range 3 { // after which the kernel has been translated
 			require.Empty(t, r.launch(kernel, groups, 64))

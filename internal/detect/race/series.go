@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
+	"github.com/hsasan/hsasan/internal/lanewise"
 )
 
 // A journal mostly has a series of workgroups whose steps move on evenly. If all their stores can be deferred, the
@@ -45,7 +46,8 @@ func (l *seriesLog) reset() {
 
 // readSeries is Read for a journal with an outline.
 func (o *observer) readSeries(j *gpuevent.Journal) {
-	if j.Count > 1 && o.logSeries(j) {
+	hasRepeats := j.Outline.Repeats != nil
+	if (j.Count > 1 || hasRepeats) && o.logSeries(j) {
 		return
 	}
 	for n := range j.Count {
@@ -53,7 +55,11 @@ func (o *observer) readSeries(j *gpuevent.Journal) {
 			o.endTurn()
 			o.begin(o.index + 1)
 		}
-		o.readSteps(j, j.Nth(n))
+		if hasRepeats {
+			o.readRecords(&o.global, j, j.Nth(n))
+		} else {
+			o.readSteps(j, j.Nth(n))
+		}
 	}
 }
 
@@ -79,7 +85,7 @@ func (o *observer) logSeries(j *gpuevent.Journal) bool {
 	for i := range j.Outline.Steps {
 		if logged := &l.steps[s.first+i]; logged.site.role == stores {
 			logged.site.wrote = logged.site.wrote.union(logged.hull)
-			o.deferred.keepSeries(j, &j.Outline.Steps[i], newCell(logged.turn, 0, false, plain, logged.site.id), turn(turns).lowestCell())
+			o.deferSeries(j, &j.Outline.Steps[i], logged.turn)
 		}
 	}
 	s.end = len(l.steps)
@@ -107,12 +113,17 @@ func (o *observer) addSeriesStep(j *gpuevent.Journal, step *gpuevent.Step, now t
 
 // claimSeries makes the cheap tests first, since the claims of a series that fails keep its workgroups from deferring anything.
 func (o *observer) claimSeries(j *gpuevent.Journal, steps []seriesStep) bool {
+	for _, repeats := range j.Outline.Repeats {
+		if slices.ContainsFunc(repeats, func(index int) bool { return !o.siteOf(j, &j.Records[index]).storesPlainly() }) {
+			return false
+		}
+	}
 	for i := range steps {
 		s := &steps[i]
 		if s.hull.end > gpuevent.StackWindow || s.Pattern == nil && s.gather.Offsets == nil {
 			return false
 		}
-		if s.site.role != reads && (!s.site.storesPlainly() || s.advance == 0 || !isDense(&j.Records[j.Outline.Steps[i].Index], j.Values)) {
+		if s.site.role != reads && (!s.site.storesPlainly() || s.advance == 0 && j.Count > 1 || !isDense(&j.Records[j.Outline.Steps[i].Index], j.Values)) {
 			return false
 		}
 	}
@@ -123,6 +134,23 @@ func (o *observer) claimSeries(j *gpuevent.Journal, steps []seriesStep) bool {
 		}
 	}
 	return true
+}
+
+// deferSeries is for a step whose claims have succeeded. Of a store's repeats, the last counts.
+func (o *observer) deferSeries(j *gpuevent.Journal, step *gpuevent.Step, now turn) {
+	for _, first := range step.Stores {
+		last, repeats := first, j.Outline.Repeats[first]
+		if len(repeats) > 0 {
+			last = repeats[len(repeats)-1]
+		}
+		r := &j.Records[last]
+		changed := o.deferred.keepSeries(j, last, newCell(now, int(r.Wave), false, plain, o.siteOf(j, r).id), (turn(1) << o.detector.epochBits).lowestCell())
+		for _, next := range repeats {
+			before, after := j.Records[first].Stored(j.Values)
+			lanewise.AddChanges(changed, before, after, rowsOf(j, first))
+			first = next
+		}
+	}
 }
 
 // spellOut adds the entries of each of a series' workgroups to a log.
@@ -177,7 +205,7 @@ func (o *observer) mayMeetWrite(steps []seriesStep, inShadow bool) bool {
 			continue
 		}
 		isInPlace := false
-		for k := i + 1; k < min(i+soon, len(steps)) && !inShadow && load.Pattern != nil; k++ {
+		for k := max(i-soon, 0); k < min(i+soon, len(steps)) && !inShadow && load.Pattern != nil; k++ {
 			isInPlace = isInPlace || steps[k].advance == load.advance && steps[k].rewrites(&load.entry, o.detector.epochBits)
 		}
 		if !isInPlace {

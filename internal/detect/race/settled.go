@@ -38,6 +38,19 @@ func (s *settledSums) add(origin uint64, bytes byteSet, group uint64) {
 	s.highest = max(s.highest, group)
 }
 
+// covers is a short cut for a small table.
+func (s *settledSums) covers(bytes interval, group uint64) bool {
+	if group <= s.highest || bytes.end-bytes.start > alu.WaveSize*wordReach {
+		return false
+	}
+	for number, dwords := range dwordBits(bytes) {
+		if chunk := s.recent.find(&s.chunks, number*wordReach, nil); chunk == nil || dwords&^chunk[number%uint64(len(chunk))] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // outside returns the lanes of a workgroup's update that are not settled.
 func (s *settledSums) outside(a *gpuevent.Access, group uint64) (lanes uint64) {
 	if s.chunks.isEmpty() || group <= s.highest {

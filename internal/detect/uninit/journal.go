@@ -50,7 +50,7 @@ func (o *observer) operationOf(j *gpuevent.Journal, r *gpuevent.Record) *recorde
 
 // Read implements gpuevent.Observer.
 func (o *observer) Read(j *gpuevent.Journal) {
-	if j.Records[0].Kind.Space() != gpuevent.Global || j.Outline != nil && o.staysInWritten(j) {
+	if j.Records[0].Kind.Space() != gpuevent.Global || j.Outline != nil && j.Outline.Repeats == nil && o.staysInWritten(j) {
 		return
 	}
 	group := o.group.ID
@@ -94,10 +94,7 @@ func (o *observer) staysInWritten(j *gpuevent.Journal) bool {
 		if r.Pattern == nil {
 			return false
 		}
-		hull := extentOf(r, j.Values).swept(step.Stride * uint64(step.Count-1))
-		if j.Count > 1 {
-			hull = hull.swept(j.Advance(step.Index) * uint64(j.Count-1))
-		}
+		hull := extentOf(r, j.Values).swept(step.Stride * uint64(step.Count-1)).swept(j.Advance(step.Index) * uint64(j.Count-1))
 		if !o.global.isWritten(hull) {
 			return false
 		}

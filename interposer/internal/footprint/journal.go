@@ -1,7 +1,9 @@
 package footprint
 
 import (
+	"cmp"
 	"math/bits"
+	"slices"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
 )
@@ -29,8 +31,14 @@ type sweeps struct {
 	outline *gpuevent.Outline
 	steps   []sweep // for each of its own
 
-	ended [16]ended // by operation
+	ended [17]ended // by operation
 	runs  []run
+
+	instructions [127]struct { // that records have lately been of
+		operation uint32
+		in        *instruction
+	}
+	knowsAny bool
 }
 
 const sweepSlots = 512
@@ -102,8 +110,13 @@ func (o *observer) sweepStep(s *sweep, j *gpuevent.Journal, step *gpuevent.Step)
 }
 
 func (o *observer) instructionOf(j *gpuevent.Journal, r *gpuevent.Record) *instruction {
-	a := j.Access(r)
-	return o.find(instructionKey{part: a.Part, size: a.Size}, a)
+	known := &o.sweeps.instructions[r.Operation%uint32(len(o.sweeps.instructions))]
+	if known.in == nil || known.operation != r.Operation {
+		a := j.Access(r)
+		known.operation, known.in = r.Operation, o.find(instructionKey{part: a.Part, size: a.Size}, a)
+		o.sweeps.knowsAny = true
+	}
+	return known.in
 }
 
 func (o *observer) beginSweep(s *sweep, j *gpuevent.Journal, r *gpuevent.Record, inner spacing) {
@@ -127,10 +140,15 @@ func (o *observer) endSteps() {
 }
 
 func (o *observer) endSweeps() {
-	if len(o.sweeps.open) == 0 && o.sweeps.outline == nil {
+	if !o.sweeps.knowsAny {
 		return
 	}
+	clear(o.sweeps.instructions[:])
+	o.sweeps.knowsAny = false
 	o.endSteps()
+	slices.SortFunc(o.sweeps.open, func(a, b *sweep) int {
+		return cmp.Or(cmp.Compare(a.operation, b.operation), cmp.Compare(a.Base, b.Base))
+	})
 	for _, s := range o.sweeps.open {
 		o.addSweep(s)
 		*s = sweep{}

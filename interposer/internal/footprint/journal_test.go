@@ -97,6 +97,9 @@ func TestSweepsGiveEveryRecordsBytes(t *testing.T) {
 				offsets[lane] = uint32(lane * apart)
 			}
 			r := gpuevent.Record{Placement: gpuevent.Placement{Pattern: gpuevent.NewPattern(&offsets, lanes, size), Active: lanes}}
+			if apart == size && rapid.Bool().Draw(t, "any lanes") {
+				r.Pattern, r.Active = gpuevent.NewPattern(&offsets, 1<<64-1, size), rapid.Uint64Min(1).Draw(t, "active")*0x9e3779b97f4a7c15
+			}
 			r.Operation, r.Base = rapid.Uint32Max(1).Draw(t, "operation"), rapid.Uint64Range(1<<20, 1<<20+100).Draw(t, "base")
 			j, stride := &gpuevent.Journal{Count: 1, Expander: &o.expander}, strides.Draw(t, "stride")
 			trips, byWave := rapid.IntRange(1, 9).Draw(t, "trips"), strides.Draw(t, "by wave")

@@ -111,10 +111,21 @@ func (t *pages) addRuns(use Use, base mem.Address, runs []run) {
 
 // addLines is add for a pattern's Bytes.
 func (t *pages) addLines(use Use, base mem.Address, lines []gpuevent.BitSet) {
+	const pageLines = len(bitmap{})
+	var holes *bitmap
+	page := -1
 	for _, set := range lines {
 		index, low, high := set.From(uint64(base))
+		if index/pageLines != page {
+			page, holes = index/pageLines, t.holesAt(use, mem.Address(64*index))
+		}
+		if at := uint(index) % uint(pageLines); holes != nil && at < uint(pageLines-1) {
+			holes[at], holes[at+1] = holes[at]|low, holes[at+1]|high
+			continue
+		}
 		t.addLine(use, mem.Address(64*index), low)
 		t.addLine(use, mem.Address(64*index+64), high)
+		page = -1
 	}
 }
 

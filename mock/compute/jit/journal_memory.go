@@ -11,8 +11,9 @@ const (
 	// The code stops between two workgroups once it has used this much, so as to stay in the CPU's nearer caches.
 	usualRecords = 512
 	usualValues  = 64 << 10
-	// A journal has room for some multiple of that. It grows, since whole workgroups and turns are read fastest.
-	leastRoom, mostRoom = 2, 32
+	// A journal has room for some multiple of a quarter of that. It grows, since whole workgroups and turns are read fastest.
+	unitRecords, unitValues = usualRecords / 4, usualValues / 4
+	leastRoom, mostRoom     = 2, 128
 	// What may be added once a test has found room: an access of two parts, and the next workgroup's beginning.
 	spareRecords = 3
 	spareValues  = 2 * (mostRegisters*lanesBytes + gpuevent.ScatterBytes)
@@ -33,17 +34,18 @@ var patternsMade atomic.Uint64
 
 // resize keeps what has been recorded.
 func (j *journal) resize(room int) {
-	records, contents := make([]uint64, room*usualRecords*recordBytes/8), make([]uint64, (room*usualValues+spareValues)/8)
+	records, contents := make([]uint64, room*unitRecords*recordBytes/8), make([]uint64, (room*unitValues+spareValues)/8)
 	copy(records, j.records)
 	copy(contents, j.contents)
-	j.room, j.records, j.contents, j.valuesLimit = room, records, contents, uint64(room*usualValues)
+	j.room, j.records, j.contents, j.valuesLimit = room, records, contents, uint64(room*unitValues)
 	j.next += address(&records[0]) - j.first
 	j.first, j.values = address(&records[0]), address(&contents[0])
 	j.setLimits()
 }
 
 func (j *journal) setLimits() {
-	j.usual, j.limit = j.first+uintptr(usualRecords*recordBytes), j.first+uintptr((j.room*usualRecords-spareRecords)*recordBytes)
+	j.limit = j.first + uintptr((j.room*unitRecords-spareRecords)*recordBytes)
+	j.usual = min(j.first+uintptr(usualRecords*recordBytes), j.limit)
 }
 
 func (j *journal) keep() {

@@ -24,6 +24,29 @@ KERNEL stored_twice(PARAMETERS) {
   }
 }
 
+// Each workgroup changes its elements back, and stores that once more. The given one reads those of number 20.
+HELPER void change_back(u32 *out, u32 *work, u32 removed) {
+  if (GROUP(x) == removed) out[ITEM(x)] = work[20 * 128 + ITEM(x)];
+  _Pragma("unroll") for (u32 k = 0; k < 3; k++) {
+    work[ID(x)] = k == 0;
+    asm volatile("" ::: "memory");
+  }
+}
+
+KERNEL changed_back(PARAMETERS) { change_back(out, work, removed); }
+
+// With an atomic, its workgroups have no outline.
+KERNEL changed_back_and_counted(PARAMETERS) {
+  add(in + ITEM(x), 1u);
+  change_back(out, work, removed);
+}
+
+// The given workgroup adds beside the bins of all the others, where the first has read.
+KERNEL adds_aside(PARAMETERS) {
+  if (GROUP(x) == 0) out[ITEM(x)] = work[128 + ITEM(x)];
+  add(work + ITEM(x) + (GROUP(x) == removed ? 128 : 0), 1u);
+}
+
 KERNEL corner(PARAMETERS) {
   SHARED u32 s[2];
   u32 x = ITEM(x), y = ITEM(y), z = ITEM(z);
