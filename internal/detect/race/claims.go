@@ -12,8 +12,10 @@ import (
 // wordReach is how many bytes one word stands for, with a bit for each dword.
 const wordReach = 64 * 4
 
+const chunkWords = chunkSize / wordReach
+
 // claimChunk has a bit for each unit that a deferred store may have.
-type claimChunk [chunkSize / wordReach]atomic.Uint64
+type claimChunk [chunkWords]atomic.Uint64
 
 var spareClaims = sync.Pool{New: func() any { return new(claimChunk) }}
 
@@ -24,7 +26,7 @@ type claims struct {
 	ofBytes bool // the unit is a byte, for all of the dispatch; otherwise it is a dword, which takes a quarter of the work
 
 	last       *claimChunk
-	lastNumber uint64
+	lastNumber uint64 // plus one
 }
 
 // suits takes the bits of a store's addresses and strides, and reports whether it can be claimed.
@@ -71,13 +73,24 @@ func (c *claims) eachWordOfRuns(f footprint, yield func(word, bits uint64) bool)
 
 // take reports whether no unit of a store was claimed before. If one was, others may be claimed all the same.
 func (c *claims) take(f footprint) bool {
-	return c.eachWord(f, func(word, bits uint64) bool { return c.word(word).Or(bits)&bits == 0 })
+	if c.ofBytes || f.Active != f.Lanes {
+		return c.eachWord(f, c.takeBits)
+	}
+	for _, set := range f.Dwords { // the same, without a call for each word
+		word, low, high := set.From(f.Base / 4)
+		if low != 0 && c.word(uint64(word)).Or(low)&low != 0 || high != 0 && c.word(uint64(word+1)).Or(high)&high != 0 {
+			return false
+		}
+	}
+	return true
 }
+
+func (c *claims) takeBits(word, bits uint64) bool { return c.word(word).Or(bits)&bits == 0 }
 
 // takeBytes is take for consecutive ones.
 func (c *claims) takeBytes(start, end uint64) bool {
 	for word, bits := range c.unitsOver(start, end) {
-		if c.word(word).Or(bits)&bits != 0 {
+		if !c.takeBits(word, bits) {
 			return false
 		}
 	}
@@ -159,11 +172,14 @@ func (c *claims) yield(f footprint) {
 }
 
 func (c *claims) word(number uint64) *atomic.Uint64 {
-	const words = uint64(len(claimChunk{}))
-	if c.last == nil || c.lastNumber != number/words {
-		c.last, c.lastNumber = c.recent.find(c.table, number*wordReach, &spareClaims), number/words
+	if c.lastNumber != number/chunkWords+1 {
+		c.moveTo(number)
 	}
-	return &c.last[number%words]
+	return &c.last[number%chunkWords]
+}
+
+func (c *claims) moveTo(word uint64) {
+	c.last, c.lastNumber = c.recent.find(c.table, word*wordReach, &spareClaims), word/chunkWords+1
 }
 
 // holds reports whether nothing has contested a claim that was taken.

@@ -1,7 +1,6 @@
 package footprint
 
 import (
-	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -73,10 +72,10 @@ const groupSize = pageKey(groupPages) * mem.PageSize
 
 // pages collects bytes in any order.
 type pages struct {
-	list   []page
-	groups map[pageKey]*pageGroup // by their first page
-	direct []**bitmap             // the holes of groups that are set
-	recent [64]struct {
+	list, spare []page
+	groups      map[pageKey]*pageGroup // by their first page
+	direct      []**bitmap             // the holes of groups that are set
+	recent      [64]struct {
 		key   pageKey
 		group *pageGroup
 	}
@@ -208,9 +207,34 @@ func (t *pages) groupAt(key pageKey) *pageGroup {
 	return g
 }
 
+// sort merges the stretches that are in order already, of which there are mostly few.
+func (t *pages) sort() {
+	ascending := func(list []page) (count int) {
+		for count = min(1, len(list)); count < len(list) && list[count-1].key.rank() <= list[count].key.rank(); {
+			count++
+		}
+		return count
+	}
+	for ascending(t.list) < len(t.list) {
+		merged := slices.Grow(t.spare, len(t.list))
+		for rest := t.list; len(rest) > 0; {
+			a := rest[:ascending(rest)]
+			b := rest[len(a):][:ascending(rest[len(a):])]
+			for rest = rest[len(a)+len(b):]; len(a) > 0 && len(b) > 0; merged, a = append(merged, a[0]), a[1:] {
+				if b[0].key.rank() < a[0].key.rank() {
+					a, b = b, a
+				}
+			}
+			merged = append(append(merged, a...), b...)
+		}
+		clear(t.list)
+		t.list, t.spare = merged, t.list[:0]
+	}
+}
+
 // moveTo makes the pages, of which several may have one key, a footprint's bytes.
 func (t *pages) moveTo(f *Footprint) {
-	slices.SortFunc(t.list, func(a, b page) int { return cmp.Compare(a.key.rank(), b.key.rank()) })
+	t.sort()
 	for i := 0; i < len(t.list); {
 		p := &t.list[i]
 		for i++; i < len(t.list) && t.list[i].key == p.key; i++ {

@@ -71,6 +71,18 @@ func (s *sweeps) runsOf(p gpuevent.Placement, size uint32) []run {
 	return s.runs
 }
 
+// lengthened joins those that then meet.
+func lengthened(runs []run, by uint64) (longer []run, shortest uint64) {
+	longer, shortest = runs[:0], ^uint64(0)
+	for _, r := range runs {
+		longer = joined(longer, run{r.start, r.end + by})
+	}
+	for _, r := range longer {
+		shortest = min(shortest, r.end-r.start)
+	}
+	return longer, shortest
+}
+
 func (o *observer) addEvenly(in *instruction, first gpuevent.Placement, spacings [3]spacing) {
 	lowest, highest := first.Hull(in.size)
 	if !o.counts(lowest) {
@@ -91,10 +103,8 @@ func (o *observer) addEvenly(in *instruction, first gpuevent.Placement, spacings
 		}
 		reach := s.stride * (s.count - 1)
 		if highest += reach; s.stride <= shortest && !byLines { // it leaves no gaps
-			for i := range runs {
-				runs[i].end += reach
-			}
-			shortest, *s = shortest+reach, once
+			runs, shortest = lengthened(runs, reach)
+			*s = once
 		}
 	}
 	near, middle, far := spacings[0], spacings[1], spacings[2]

@@ -48,7 +48,8 @@ type Frame struct {
 	lanes uint64 // those that take part in an access
 	exit  Exit
 
-	unsampled int32 // see shape.go
+	unsampled  int32      // see shape.go
+	lastStores [8]uintptr // by instruction, for prefetching
 }
 
 // NewFrame returns a frame for the wave of some number in its workgroup. Each starts at another

@@ -3,6 +3,7 @@ package jit
 import (
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/hsasan/hsasan/mock/compute/alu"
 	"github.com/hsasan/hsasan/mock/compute/jit/x86"
@@ -71,15 +72,31 @@ func (t *translator) prefetch(s *shape) {
 	for _, start := range s.starts(s.lanes, nil) {
 		lines = append(lines, start&^(line-1))
 	}
-	ahead := 2 * line
-	if s.reach() <= together {
-		ahead = farAhead
+	if lines = slices.Compact(lines); len(lines) > mostLines || s.reach() <= 16 {
+		return
 	}
-	if lines = slices.Compact(lines); len(lines) <= mostLines && s.reach() > 16 {
-		for _, at := range lines {
-			t.Prefetch(host.At(int(at) + ahead))
-		}
+	wanted := host.At(2 * line)
+	switch {
+	case s.reach() <= together:
+		wanted = host.At(farAhead)
+	case s.journals && s.direction == isa.Store:
+		wanted = t.extrapolate()
 	}
+	for _, at := range lines {
+		t.Prefetch(wanted.Plus(int(at)))
+	}
+}
+
+// extrapolate guesses where the wave's instruction will store two times from now. That is for one that
+// must wait for what it replaces, and may go down the rows as well as along them. It uses AX and CX.
+func (t *translator) extrapolate() x86.Operand {
+	last := frame.At(int(unsafe.Offsetof(Frame{}.lastStores))).Indexed(x86.CX, 8)
+	t.Do(x86.Load, x86.Long, x86.CX, resumeAt.Direct())
+	t.Immediate(x86.And, x86.Long, x86.CX.Direct(), int32(len(Frame{}.lastStores)-1))
+	t.Do(x86.Load, x86.Quad, x86.AX, host.Direct())
+	t.Do(x86.Sub, x86.Quad, x86.AX, last)
+	t.Do(x86.Store, x86.Quad, host, last)
+	return host.At(0).Indexed(x86.AX, 2)
 }
 
 func (s *shape) isInLDS() bool { return s.addressing == ldsOffsets || s.flatLDS }
