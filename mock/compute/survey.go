@@ -51,6 +51,7 @@ func (w *worker) answer(q *question) error {
 	}
 	var waves []survey.Wave
 	for _, g := range w.resident {
+		g.isNew = false
 		for _, wave := range g.waves {
 			switch wave.state {
 			case waiting:

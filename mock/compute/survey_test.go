@@ -58,3 +58,26 @@ func TestASurveyTellsWhatWavesDoAndChangesNothing(t *testing.T) {
 		require.Equal(t, words[0], sum, "each trip counts once")
 	})
 }
+
+// The workgroups that translated code starts get their registers from one that has not run.
+func TestASurveyOfANewWorkgroupLeavesTheNextOnesAlone(t *testing.T) {
+	t.Parallel()
+	const groups = 1 << 14
+	code := assembled(t, "s_load_dwordx2 s[4:5], s[4:5], 0", "s_waitcnt lgkmcnt(0)", "v_mov_b32 v1, 1", "v_mov_b32 v0, 0",
+		"global_atomic_add v0, v1, s[4:5]", "s_endpgm")
+	device := kt.NewDevice(t)
+	module, count := device.LoadCode(isa.GFX90A, code), device.Allocate(4)
+	launches := 0
+	for surveyed := 0; surveyed < 20; launches++ {
+		d := module.Dispatch("code", kt.Linear(groups, 1), count)
+		var over atomic.Bool
+		ended := make(chan error, 1)
+		go func() { ended <- device.Execute(d); over.Store(true) }()
+		for !over.Load() {
+			surveyed += len(d.Survey(over.Load))
+		}
+		require.NoError(t, <-ended)
+		require.Empty(t, device.Violations())
+	}
+	require.EqualValues(t, launches*groups, kt.View[uint32](count)[0])
+}
