@@ -36,7 +36,9 @@ func printed(b *testing.B, program harness.Program, arguments ...any) measuremen
 
 // interleaved runs the measurements in turn, and returns each one's best time.
 // Whatever else a shared machine does can only add to a time.
-func interleaved(measurements ...measurement) []float64 {
+func interleaved(measurements ...measurement) []float64 { return bestOf(rounds, measurements...) }
+
+func bestOf(rounds int, measurements ...measurement) []float64 {
 	best := slices.Repeat([]float64{math.Inf(1)}, len(measurements))
 	for range rounds {
 		for i, measure := range measurements {

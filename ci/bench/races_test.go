@@ -9,10 +9,13 @@ import (
 // detectorTarget is the most that a detector may cost, as a multiple of the default mode's time.
 const detectorTarget = 3
 
+// detectorRounds is high because every kernel has that target, so both sides of each must have had a quiet moment.
+const detectorRounds = 3 * rounds
+
 // showDetector prints what an option costs on each of the varied kernels, and in short for a Radeon's narrower waves.
 func showDetector(b *testing.B, option string) {
 	wide, narrow := onTheMock(b, harness.ROCm64(), "gfx90a"), onTheMock(b, harness.ROCm64(), "gfx1100")
-	times := race(b, rounds, alone(wide), alone(wide.Options(option+"=1")), alone(narrow), alone(narrow.Options(option+"=1")))
+	times := race(b, detectorRounds, alone(wide), alone(wide.Options(option+"=1")), alone(narrow), alone(narrow.Options(option+"=1")))
 	for _, w := range varied {
 		show(w.name+": "+option+" / default", times[1][w.name]/times[0][w.name], "x", "at most", detectorTarget)
 	}

@@ -12,7 +12,7 @@ func BenchmarkUninitialized(b *testing.B) {
 	hard := harness.Default().Build(b, "uninitialized.hip", "-O3")
 	checked := hard.Options(option + "=1")
 	for _, name := range []string{"padded_tiles", "padded_rows", "private_array", "copy_unwritten"} {
-		times := interleaved(printed(b, onOneCore(checked), name), printed(b, onOneCore(hard), name))
+		times := bestOf(detectorRounds, printed(b, onOneCore(checked), name), printed(b, onOneCore(hard), name))
 		show(name+": "+option+" / default", times[0]/times[1], "x", "at most", detectorTarget)
 	}
 

@@ -4,7 +4,8 @@
 // A function is translated a section at a time (code.go). Vector instructions are fused into runs (run.go), whose
 // values form a graph (builder.go) that is simplified as it grows. Memory and matrix instructions call routines that the
 // whole process shares (shared.go), and an access learns the shapes that its addresses have (shape.go). The waves of
-// a workgroup take turns without leaving translated code (turns.go). For tools, it pauses, journals or looks at marks (observed.go).
+// a workgroup take turns without leaving translated code (turns.go). For tools, it pauses, journals or looks at marks (observed.go),
+// and screens what waves do in LDS (screen.go).
 //
 // # Handing back
 //
