@@ -29,6 +29,19 @@ func drawRecords(t *rapid.T) (records []Record) {
 // accesses counts those to global memory in one turn.
 type accesses map[Record]int
 
+// requireRepeats returns their records.
+func requireRepeats(t *rapid.T, outline *Outline, records []Record) map[int]bool {
+	isRepeat := map[int]bool{}
+	for first, repeats := range outline.Repeats {
+		for _, i := range repeats {
+			require.Equal(t, storePlace{records[first].Placement, records[first].Wave}, storePlace{records[i].Placement, records[i].Wave})
+			require.False(t, slices.ContainsFunc(records[first:i], func(r Record) bool { return r.Kind == Opens }))
+			isRepeat[i] = true
+		}
+	}
+	return isRepeat
+}
+
 func TestStepsStandForTheRecordsThatFit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		records := drawRecords(t)
@@ -42,14 +55,7 @@ func TestStepsStandForTheRecordsThatFit(t *testing.T) {
 			return
 		}
 		want, wantStores := []accesses{{}}, [][]int{nil}
-		isRepeat := map[int]bool{}
-		for first, repeats := range outline.Repeats {
-			for _, i := range repeats {
-				require.Equal(t, storePlace{other[first].Placement, other[first].Wave}, storePlace{other[i].Placement, other[i].Wave})
-				require.False(t, slices.ContainsFunc(other[first:i], func(r Record) bool { return r.Kind == Opens }))
-				isRepeat[i] = true
-			}
-		}
+		isRepeat := requireRepeats(t, outline, other)
 		for i, r := range other {
 			if isRepeat[i] {
 				continue

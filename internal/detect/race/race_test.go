@@ -59,6 +59,9 @@ func newRig(t testing.TB, build kt.Build, source string) *rig {
 }
 
 func forEachBuild(t *testing.T, builds []kt.Build, source string, test func(*testing.T, kt.Build, *rig)) {
+	if kt.Brief() {
+		builds = builds[:1]
+	}
 	for _, build := range builds {
 		t.Run(build.String(), func(t *testing.T) {
 			t.Parallel()

@@ -94,7 +94,11 @@ func (r *rig) copyPatches(kernel string, seed uint64, isTargetWritten bool) (o o
 // The interpreter announces each access, and so defers none.
 func TestJournalsMoveMarksAsTracingDoes(t *testing.T) {
 	source, traces := kt.Source(t, "copies.hip"), regexp.MustCompile(`stops_between|uses_too|reads_back`)
-	for _, build := range []kt.Build{builds[0], builds[7]} {
+	chosen, seeds := []kt.Build{builds[0], builds[7]}, uint64(3)
+	if kt.Brief() {
+		chosen, seeds = chosen[:1], 1
+	}
+	for _, build := range chosen {
 		t.Run(build.String(), func(t *testing.T) {
 			t.Parallel()
 			object, tunings := build.Compile(t, source), kt.Tunings()
@@ -106,7 +110,7 @@ func TestJournalsMoveMarksAsTracingDoes(t *testing.T) {
 			best := tunings[len(tunings)-1]
 			interpreter, others := rigWith(tunings[0]), []*rig{rigWith(best), rigWith(best, likeRaces{}), rigWith(compute.Tuning{Vectors: best.Vectors})}
 			for _, match := range regexp.MustCompile(`(?m)^COPY\((\w+)\)`).FindAllStringSubmatch(source, -1) {
-				for seed := range uint64(3) {
+				for seed := range seeds {
 					kernel := match[1]
 					want, _ := interpreter.copyPatches(kernel, seed, seed == 2)
 					for i, r := range others {

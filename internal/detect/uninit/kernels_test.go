@@ -27,7 +27,11 @@ func TestEachRuleHasBugsAndCleanTwins(t *testing.T) {
 	source := kt.Source(t, "rules.hip")
 	cases := regexp.MustCompile(`(?m)^CASE\((([a-z]+)_\w+),`).FindAllStringSubmatch(source, -1)
 	require.Greater(t, len(cases), 40)
-	for _, build := range builds {
+	chosen := builds
+	if kt.Brief() {
+		chosen = builds[:2]
+	}
+	for _, build := range chosen {
 		t.Run(build.String(), func(t *testing.T) {
 			t.Parallel()
 			object, tunings := build.Compile(t, source), kt.Tunings()

@@ -37,6 +37,7 @@ KERNEL widths(u32x4 *buffer, u32 rounds, const u32x4 *__restrict table) {
     BARRIER();
     shared[ITEM(x)] = 0;
     BARRIER();
+    if (ITEM(x) % 7 != round) __atomic_fetch_add((u32 *)(global + 240) + ITEM(x) * ITEM(x) % 61, round, __ATOMIC_RELAXED);
     if (ITEM(x) / 8 == 9) global[200 + ITEM(x) % 8 + round * 8] = table[__builtin_amdgcn_readfirstlane(GROUP(x) + round)]; // a scalar load
   }
 }
