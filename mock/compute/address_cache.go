@@ -111,7 +111,7 @@ func (l *launch) isArgument(addr Address) bool {
 // refillSpan reports whether it gave an instruction a span that holds its first lane, in place of one that did not.
 // That is why most accesses are handed back, and translated code can then make them after all.
 func (w *wave) refillSpan(o *instruction) bool {
-	if !mayAccessGlobal(o.Inst) || o.Inst.Encoding != isa.SMEM && w.Exec() == 0 {
+	if !jit.MayAccessGlobal(o.Inst) || o.Inst.Encoding != isa.SMEM && w.Exec() == 0 {
 		return false
 	}
 	addr, slot, cache := w.firstAddress(o.Inst), o.Slot, &w.group.memory

@@ -167,21 +167,17 @@ func (d *decoder) link() {
 	for i, f := range d.found {
 		o := &fn.ops[i]
 		next, target := successors(f.inst, f.pc)
-		if mayAccessGlobal(f.inst) { // its even slot is its own, unless a function has very many
+		if jit.MayAccessGlobal(f.inst) { // its even slot is its own, unless a function has very many
 			slot++
 		}
 		o.Instruction = jit.Instruction{Inst: f.inst, PC: uint64(f.pc), Next: indexOf(next, i+1), Target: indexOf(target, i+1), Slot: 2 * slot % len(jit.Spans{})}
 		o.index, o.announce = i, announcerFor(o, d.events)
 		o.Observed = o.announce != nil
-		fn.hasNarrowStores = fn.hasNarrowStores || o.access != nil && o.access.Direction == isa.Store && o.access.Size < 4 && mayAccessGlobal(f.inst)
+		fn.hasNarrowStores = fn.hasNarrowStores || o.access != nil && o.access.Direction == isa.Store && o.access.Size < 4 && jit.MayAccessGlobal(f.inst)
 		if f.instead != nil {
 			o.handler.Store(new(f.instead))
 		}
 	}
-}
-
-func mayAccessGlobal(in *isa.Inst) bool {
-	return in != nil && (in.Op == op.Load || in.Op == op.Store || in.Op == op.Update) && in.Encoding != isa.DS && in.Encoding != isa.Scratch
 }
 
 // isUnchanged reports whether memory still has the code that the function was decoded from.

@@ -191,7 +191,7 @@ func (c *claims) holds(f footprint) bool {
 func (c *claims) contest(bytes interval) (met bool) {
 	for number, bits := range c.unitsOver(bytes.start, bytes.end) {
 		if chunk := c.recent.find(c.table, number*wordReach, nil); chunk != nil {
-			if word := &chunk[number%uint64(len(chunk))]; word.Load()&bits != 0 {
+			if word := &chunk[number%chunkWords]; word.Load()&bits != 0 {
 				word.And(^bits)
 				met = true
 			}

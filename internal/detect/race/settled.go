@@ -16,7 +16,7 @@ type settledSums struct {
 	highest uint64 // of the workgroups that have those dwords
 }
 
-type settledChunk [chunkSize / wordReach]uint64
+type settledChunk [chunkWords]uint64
 
 var spareSettled = sync.Pool{New: func() any { return new(settledChunk) }}
 
@@ -44,7 +44,7 @@ func (s *settledSums) covers(bytes interval, group uint64) bool {
 		return false
 	}
 	for number, dwords := range dwordBits(bytes) {
-		if chunk := s.recent.find(&s.chunks, number*wordReach, nil); chunk == nil || dwords&^chunk[number%uint64(len(chunk))] != 0 {
+		if chunk := s.recent.find(&s.chunks, number*wordReach, nil); chunk == nil || dwords&^chunk[number%chunkWords] != 0 {
 			return false
 		}
 	}

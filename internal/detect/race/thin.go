@@ -36,7 +36,7 @@ type coverage struct {
 	recent recent[coverageChunk]
 }
 
-type coverageChunk [chunkSize / wordReach]struct{ once, twice uint64 }
+type coverageChunk [chunkWords]struct{ once, twice uint64 }
 
 var spareCoverage = sync.Pool{New: func() any { return new(coverageChunk) }}
 
@@ -53,10 +53,10 @@ func (c *coverage) add(e *entry) (needed bool) {
 			lane, lanes := r.Next()
 			start := f.Address(lane)
 			for number, dwords := range dwordBits(interval{start, start + uint64(lanes)*uint64(e.site.extent)}) {
-				if chunk == nil || chunkNumber != number/uint64(len(chunk)) {
-					chunk, chunkNumber = c.recent.find(&c.chunks, number*wordReach, &spareCoverage), number/uint64(len(chunk))
+				if chunk == nil || chunkNumber != number/chunkWords {
+					chunk, chunkNumber = c.recent.find(&c.chunks, number*wordReach, &spareCoverage), number/chunkWords
 				}
-				word := &chunk[number%uint64(len(chunk))]
+				word := &chunk[number%chunkWords]
 				needed = needed || dwords&^word.twice != 0
 				word.once, word.twice = word.once|dwords, word.twice|word.once&dwords
 			}
@@ -67,7 +67,7 @@ func (c *coverage) add(e *entry) (needed bool) {
 
 func (c *coverage) hasTwice(bytes interval) bool {
 	for number, dwords := range dwordBits(bytes) {
-		if chunk := c.recent.find(&c.chunks, number*wordReach, nil); chunk == nil || dwords&^chunk[number%uint64(len(chunk))].twice != 0 {
+		if chunk := c.recent.find(&c.chunks, number*wordReach, nil); chunk == nil || dwords&^chunk[number%chunkWords].twice != 0 {
 			return false
 		}
 	}

@@ -90,10 +90,7 @@ func (o *observer) readSteps(j *gpuevent.Journal) {
 			o.sweepStep(s, j, step)
 			continue
 		}
-		if s.in == nil {
-			s.in = o.instructionOf(j, r)
-		}
-		o.addScattered(s.in, j, step.Index)
+		o.addScattered(o.instructionOf(j, r), j, step.Index)
 	}
 }
 
@@ -123,9 +120,7 @@ func (o *observer) beginSweep(s *sweep, j *gpuevent.Journal, r *gpuevent.Record,
 	if s.in != nil {
 		o.addSweep(s)
 	}
-	if s.in == nil || s.operation != r.Operation {
-		s.in = o.instructionOf(j, r)
-	}
+	s.in = o.instructionOf(j, r)
 	s.Placement, s.outer, s.inner, s.operation = r.Placement, once, inner, r.Operation
 }
 

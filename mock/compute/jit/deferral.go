@@ -51,12 +51,13 @@ func (t *translator) findDeferrals() []gpuevent.Deferral {
 	return withLoads
 }
 
-func mayBeGlobal(in *isa.Inst) bool {
-	return (in.Op == op.Load || in.Op == op.Store || in.Op == op.Update) && SpacesOf(in)&gpuevent.GlobalAccesses != 0
+// MayAccessGlobal reports whether an instruction, if there is one, may load, store or update global memory.
+func MayAccessGlobal(in *isa.Inst) bool {
+	return in != nil && (in.Op == op.Load || in.Op == op.Store || in.Op == op.Update) && SpacesOf(in)&gpuevent.GlobalAccesses != 0
 }
 
 func maySignal(in *isa.Inst) bool {
-	return in.IsWideFence() || mayBeGlobal(in) && (in.Op == op.Update || in.Scope() != isa.ScopeNone || in.BypassesCache())
+	return in.IsWideFence() || MayAccessGlobal(in) && (in.Op == op.Update || in.Scope() != isa.ScopeNone || in.BypassesCache())
 }
 
 // movesDwords returns the vector registers that an access to global memory loads or stores whole, if it does.
@@ -106,7 +107,7 @@ func (t *translator) leadsToOtherAccess(pending []int, deferrals []gpuevent.Defe
 			continue
 		}
 		in := &t.code[i]
-		if seen[i] = true; t.uses[i].readsAll || mayBeGlobal(in.Inst) && deferrals[i] == gpuevent.Prompt && !in.IsOnlyQuiet {
+		if seen[i] = true; t.uses[i].readsAll || MayAccessGlobal(in.Inst) && deferrals[i] == gpuevent.Prompt && !in.IsOnlyQuiet {
 			return true
 		}
 		pending = append(pending, in.Next, in.Target)

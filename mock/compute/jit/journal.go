@@ -1,7 +1,6 @@
 package jit
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"github.com/hsasan/hsasan/internal/gpuevent"
@@ -219,7 +218,7 @@ func (t *translator) reserveValues(j journalPlace, values x86.Reg, size int) {
 	t.Do(x86.Load, x86.Quad, values, j.in(x86.CX, valuesUsedInJournal))
 	t.Immediate(x86.Add, x86.Quad, j.in(x86.CX, valuesUsedInJournal), int32(size))
 	t.Do(x86.Load, x86.Long, x86.AX, values.Direct())
-	t.Shift(x86.Right, x86.Long, x86.AX, bits.TrailingZeros(gpuevent.ValueUnit))
+	t.Shift(x86.Right, x86.Long, x86.AX, log2(gpuevent.ValueUnit))
 	t.Do(x86.Store, x86.Word, x86.AX, record.At(valuesInRecord))
 	t.Do(x86.Add, x86.Quad, values, j.in(x86.CX, valuesInJournal))
 }
