@@ -3,8 +3,10 @@
 package compute_test
 
 import (
+	"math"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	kt "github.com/hsasan/hsasan/internal/kerneltest"
@@ -32,4 +34,59 @@ func TestSixteenBytesAreIndivisible(t *testing.T) {
 			require.Zero(t, torn.Bytes[0])
 		}
 	})
+}
+
+// Each tile of a wave stores to one address and loads from it, while other workgroups do the same on other cores.
+// Only a tile's last lane stores a value that may be seen, and all its lanes must load the same.
+const converging = `
+typedef u32 quad __attribute__((ext_vector_type(4)));
+DEVICE u32 low(u64 x) { return x; }
+DEVICE u32 low(quad x) { return x.x & x.y & x.z & x.w; }
+
+template <class T> DEVICE void converge(T *shared, u32 *wrong, u64 lanes, u64 mayRest, u32 tile) {
+	const u32 overwritten = 255, lane = ITEM(x);
+	for (u32 i = 0; i < 40; i++) {
+		u64 active = lanes & ~(mayRest & (GROUP(x) << 8 | i) * 0x9e3779b97f4a7c15);
+		u64 mates = active & ~0ul >> (64 - tile) << (lane / tile * tile);
+		T *word = &shared[active >> lane & 1 ? lane / tile * 3 : 64 + lane];
+		asm volatile("" : "+v"(word)); // so that lanes at rest have other addresses
+		if (!(active >> lane & 1)) continue;
+		*word = mates >> lane == 1 ? i : overwritten;
+		asm volatile("" ::: "memory");
+		u32 seen = low(*word);
+		if (seen == overwritten) wrong[0] = 1;
+		if (seen != __builtin_amdgcn_ds_bpermute(4 * __builtin_ctzl(mates), seen)) wrong[1] = 1;
+	}
+}
+#define CONVERGE(name, T) \
+	KERNEL name(T *shared, u32 *wrong, u64 lanes, u64 mayRest, u32 tile) { converge(shared, wrong, lanes, mayRest, tile); }
+CONVERGE(bytes, volatile u8) CONVERGE(words, volatile u16) CONVERGE(dwords, volatile u32) CONVERGE(pairs, volatile u64)
+CONVERGE(quads, volatile quad) CONVERGE(plain, u32)`
+
+func TestLanesAtOneAddressMakeOneAccess(t *testing.T) {
+	for _, build := range []kt.Build{
+		{Compiler: kt.Clang19, Arch: isa.GFX90A, Flags: "-O2"},
+		{Compiler: kt.Clang22, Arch: "gfx1100", Flags: "-O2"},
+	} {
+		object, wave := build.Compile(t, converging), uint32(build.Machine().LLVM().WaveSize)
+		all := uint64(math.MaxUint64) >> (64 - wave)
+		t.Run(build.String(), func(t *testing.T) {
+			kt.ForEachEngine(t, func(t *testing.T, d *kt.Device) {
+				module := d.Load(build.Arch, object)
+				check := func(kernel string, tile uint32) {
+					for _, m := range []struct{ lanes, mayRest uint64 }{{all, 0}, {all >> 3 &^ 3, 0}, {all / 3, 0}, {all, all}} {
+						wrong := d.Allocate(8)
+						module.Launch(kernel, kt.Linear(40*wave, wave), d.Allocate(1024), wrong, m.lanes, m.mayRest, tile)
+						assert.Zero(t, wrong.Bytes[0], "%s, tiles of %d, %x: an overwritten store was seen", kernel, tile, m)
+						assert.Zero(t, wrong.Bytes[4], "%s, tiles of %d, %x: lanes loaded different values", kernel, tile, m)
+					}
+				}
+				check("plain", wave)
+				for _, kernel := range []string{"bytes", "words", "dwords", "pairs", "quads"} {
+					check(kernel, wave)
+					check(kernel, 12)
+				}
+			})
+		})
+	}
 }

@@ -91,8 +91,9 @@ func (w *wave) laneAddresses(in *isa.Inst, offset int32, at *addresses) {
 func (w *wave) access(o *instruction, t *transfer, lanes uint64, at *addresses) {
 	w.changed = false
 	hasApertures := o.Inst.Encoding != isa.Global
-	for ; lanes != 0; lanes &= lanes - 1 {
+	for lanes != 0 {
 		lane := bits.TrailingZeros64(lanes) % alu.WaveSize
+		done := uint64(1) << lane
 		if t.Direction == isa.Update && at[lane]%uint64(t.Size) != 0 {
 			w.reportMisaligned(o, t, lane, at[lane])
 		}
@@ -102,8 +103,13 @@ func (w *wave) access(o *instruction, t *transfer, lanes uint64, at *addresses) 
 		case hasApertures && spaceOf(addr) == Scratch:
 			w.accessScratch(o, t, lane, uint32(addr))
 		default:
-			w.accessGlobal(o, t, lane, addr)
+			if run := at.leadingRun(lanes); run != done && t.Direction != isa.Update && w.coalesce(o, t, run, addr) {
+				done = run
+			} else {
+				w.accessGlobal(o, t, lane, addr)
+			}
 		}
+		lanes &^= done
 	}
 	switch {
 	case w.changed:
@@ -137,15 +143,23 @@ type staging struct {
 }
 
 func (w *wave) accessGlobal(o *instruction, t *transfer, lane int, addr uint64) {
+	if p := w.locate(o, t, addr); p != nil {
+		w.move(t, lane, p)
+	} else {
+		w.accessByBytes(o, t, lane, Address(addr))
+	}
+}
+
+// locate returns where a global access is in this process, or nil if no one span holds it.
+func (w *wave) locate(o *instruction, t *transfer, addr uint64) unsafe.Pointer {
 	cache, slot := &w.group.memory, o.Slot
 	if t.writes() {
 		slot++
 	}
 	if span := &cache.spans[slot]; span.Holds(addr, uint64(t.Size)) || cache.refill(slot, addr, uint64(t.Size)) {
-		w.move(t, lane, hostPointer(uintptr(addr+span.ToHost)))
-	} else {
-		w.accessByBytes(o, t, lane, Address(addr))
+		return hostPointer(uintptr(addr + span.ToHost))
 	}
+	return nil
 }
 
 func (w *wave) accessLDS(o *instruction, t *transfer, lane int, offset uint32) {

@@ -48,7 +48,9 @@ type routine struct {
 	generation target.Generation
 	clears     bool // the other half
 	uniform    bool // no register has offsets
-	scattered  bool // it journals each lane's address
+	// bypassesCache is for a load, which may then be volatile or atomic.
+	bypassesCache bool
+	scattered     bool // it journals each lane's address
 	// If it does, which part of the instruction it makes, and whether the other has been made, after which it should not stop.
 	part    int
 	follows bool
@@ -62,6 +64,7 @@ type routine struct {
 func routineFor(in *isa.Inst, access isa.Access, part isa.Part) routine {
 	r := routine{addressing: addressingOf(in), direction: access.Direction, size: int(access.Size), signed: access.Signed, half: access.Half, clears: access.ClearsOtherHalf, atomic: access.Atomic}
 	r.generation, r.uniform = in.Target().Generation, !in.Has(isa.Addr)
+	r.bypassesCache = r.direction == isa.Load && in.BypassesCache()
 	if r.direction == isa.Update && part.Result.Kind != isa.Absent {
 		r.returns, r.result = true, int(part.Result.Reg)-int(part.Value.Reg)
 	}

@@ -143,7 +143,7 @@ func (s *shape) measure(f *Frame, in *isa.Inst) bool {
 	for lane := range alu.EachLane(exec) {
 		s.distances[lane] -= lowest
 	}
-	return int64(highest)-int64(lowest) < maxDistance && (s.direction == isa.Load || !s.overlaps())
+	return int64(highest)-int64(lowest) < maxDistance && (s.direction == isa.Load || !s.overlaps()) && !s.mayLoadTwice()
 }
 
 // overlaps reports whether some lanes share only part of their bytes.

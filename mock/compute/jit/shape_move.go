@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -184,16 +185,21 @@ func (m *mover) loadShape() {
 		lanes     uint32
 		distances [16]int32
 	}
-	loaded := map[pattern][]value{}
+	loaded, source := map[pattern][]value{}, *m
+	if m.hasOneAddress() { // one load serves every chunk, whichever lanes it has
+		source.shape = new(*m.shape)
+		source.lanes = math.MaxUint64
+	}
 	for first := 0; first < m.WaveSize; first += m.chunkSize() {
 		p := pattern{lanes: m.chunkLanes(m.lanes, first)}
 		if copy(p.distances[:m.chunkSize()], m.distances[first:]); p.lanes == 0 {
 			continue
 		}
-		if loaded[p] == nil {
-			loaded[p] = m.loadChunk(first)
+		key := p
+		if key.lanes = source.chunkLanes(source.lanes, first); loaded[key] == nil {
+			loaded[key] = source.loadChunk(first)
 		}
-		for n, v := range loaded[p] {
+		for n, v := range loaded[key] {
 			to := m.register(n, first)
 			switch v = m.intoHalf(v, to); {
 			case m.width == 64 || p.lanes == 0xff:

@@ -79,7 +79,9 @@ func (t *translator) transfer(r routine) {
 	if r.scattered {
 		t.journalScattered(r)
 	}
-	t.Do(x86.Load, x86.Quad, pending, accessLanes())
+	if t.Do(x86.Load, x86.Quad, pending, accessLanes()); r.addressing == hostOffsets {
+		t.jumpIfLanesMayCoalesce(r, t.outOfLine(func() { t.transferCoalesced(r, memory) }))
+	}
 	top, next := t.Here(), t.NewLabel()
 	t.Do(x86.Load, x86.Long, chunkLanes, pending.Direct())
 	t.Immediate(x86.And, x86.Long, chunkLanes.Direct(), 1<<lanes-1)
