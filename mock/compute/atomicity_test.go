@@ -5,6 +5,7 @@ package compute_test
 import (
 	"math"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,4 +90,43 @@ func TestLanesAtOneAddressMakeOneAccess(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Two kernels meet, and then each raises its flag and looks at the other's, as in Dekker's lock.
+const storeBuffering = `
+struct Round { alignas(64) u32 flag[2][16], saw[2]; };
+KERNEL k(Round *rounds, u32 count, u32 *arrived, u32 me) {
+	for (u32 i = 0; i < count; i++) {
+		u32 *mine = rounds[i].flag[me], *theirs = rounds[i].flag[!me];
+		asm volatile("" : "+v"(mine), "+v"(theirs) : "v"(*mine + *theirs)); // both cores hold both lines
+		__atomic_fetch_add(arrived, 1, __ATOMIC_RELAXED);
+		for (u32 polls = 0; __atomic_load_n(arrived, __ATOMIC_RELAXED) < 2 * (i + 1); polls++)
+			if (polls > 50) __builtin_amdgcn_s_sleep(1); // the other may need this core
+		__atomic_store_n(mine, 1, __ATOMIC_SEQ_CST);
+		rounds[i].saw[me] = __atomic_load_n(theirs, __ATOMIC_SEQ_CST);
+	}
+}`
+
+func TestAtomicLoadsFollowEarlierStores(t *testing.T) {
+	type round struct {
+		flag [2][16]uint32
+		saw  [16]uint32
+	}
+	const count = 2000
+	build := kt.Build{Compiler: kt.Clang19, Arch: isa.GFX90A, Flags: "-O2"}
+	object := build.Compile(t, storeBuffering)
+	kt.ForEachEngine(t, func(t *testing.T, d *kt.Device) {
+		module, rounds, arrived := d.Load(build.Arch, object), d.Allocate(count*int(unsafe.Sizeof(round{}))), d.Allocate(4)
+		other, done := module.Dispatch("k", kt.Linear(1, 1), rounds, uint32(count), arrived, uint32(1)), make(chan error)
+		go func() { done <- d.Execute(other) }()
+		module.Launch("k", kt.Linear(1, 1), rounds, uint32(count), arrived, uint32(0))
+		require.NoError(t, <-done)
+		blind := 0
+		for _, r := range kt.View[round](rounds) {
+			if r.saw[0]|r.saw[1] == 0 {
+				blind++
+			}
+		}
+		require.Zero(t, blind, "rounds in which neither saw the other's flag")
+	})
 }

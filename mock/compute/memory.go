@@ -53,10 +53,11 @@ func (w *wave) accessVector(o *instruction, t *transfer) {
 func scalarMemoryHandler(in *isa.Inst, t *transfer) handler {
 	return func(w *wave, o *instruction) {
 		addr, room := w.scalarAddress(in, t.Offset)
-		w.accessWithin(o, t, w.FirstLane(), addr, room)
 		if in.BypassesCache() {
+			fence(w, o)
 			w.poll()
 		}
+		w.accessWithin(o, t, w.FirstLane(), addr, room)
 	}
 }
 
@@ -91,6 +92,10 @@ func (w *wave) laneAddresses(in *isa.Inst, offset int32, at *addresses) {
 func (w *wave) access(o *instruction, t *transfer, lanes uint64, at *addresses) {
 	w.changed = false
 	hasApertures := o.Inst.Encoding != isa.Global
+	isAtomicLoad := t.Direction == isa.Load && o.Inst.BypassesCache()
+	if isAtomicLoad {
+		fence(w, o)
+	}
 	for lanes != 0 {
 		lane := bits.TrailingZeros64(lanes) % alu.WaveSize
 		done := uint64(1) << lane
@@ -114,7 +119,7 @@ func (w *wave) access(o *instruction, t *transfer, lanes uint64, at *addresses) 
 	switch {
 	case w.changed:
 		w.Polls, w.slept = 0, false
-	case t.Direction == isa.Update && t.Result.Kind != isa.Absent, t.Direction == isa.Load && o.Inst.BypassesCache():
+	case t.Direction == isa.Update && t.Result.Kind != isa.Absent, isAtomicLoad:
 		w.poll()
 	}
 }

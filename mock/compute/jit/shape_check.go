@@ -53,6 +53,7 @@ func (t *translator) emitShape(s *shape) {
 	t.Pop(returnTo)
 	if !s.isInLDS() {
 		t.prefetch(s)
+		t.awaitStores(s.routine)
 	}
 	if s.journals {
 		t.journalAccess(s)

@@ -80,6 +80,7 @@ func (t *translator) transfer(r routine) {
 		t.journalScattered(r)
 	}
 	if t.Do(x86.Load, x86.Quad, pending, accessLanes()); r.addressing == hostOffsets {
+		t.awaitStores(r)
 		t.jumpIfLanesMayCoalesce(r, t.outOfLine(func() { t.transferCoalesced(r, memory) }))
 	}
 	top, next := t.Here(), t.NewLabel()
@@ -97,6 +98,14 @@ func (t *translator) transfer(r routine) {
 	t.Shift(x86.Right, x86.Quad, pending, lanes)
 	t.JumpIf(x86.NotEqual, top)
 	t.finish()
+}
+
+// awaitStores comes before a global access. A GPU orders an atomic load after a
+// store by waiting for that, with no fence between them, and x86 would let it pass.
+func (t *translator) awaitStores(r routine) {
+	if r.bypassesCache {
+		t.Fence()
+	}
 }
 
 // transferFullChunk uses vector instructions if the lanes' addresses are adjacent or equal.
