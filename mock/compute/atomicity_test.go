@@ -93,40 +93,45 @@ func TestLanesAtOneAddressMakeOneAccess(t *testing.T) {
 }
 
 // Two kernels meet, and then each raises its flag and looks at the other's, as in Dekker's lock.
+// A second lane loads from here and there, so that the access has no shape.
 const storeBuffering = `
-struct Round { alignas(64) u32 flag[2][16], saw[2]; };
+struct Round { alignas(64) u32 flag[2][16], saw[2][2]; };
 KERNEL k(Round *rounds, u32 count, u32 *arrived, u32 me) {
 	for (u32 i = 0; i < count; i++) {
-		u32 *mine = rounds[i].flag[me], *theirs = rounds[i].flag[!me];
+		u32 *mine = rounds[i].flag[me], *theirs = rounds[i].flag[!me] + ITEM(x) * (1 + i % 15);
 		asm volatile("" : "+v"(mine), "+v"(theirs) : "v"(*mine + *theirs)); // both cores hold both lines
 		__atomic_fetch_add(arrived, 1, __ATOMIC_RELAXED);
-		for (u32 polls = 0; __atomic_load_n(arrived, __ATOMIC_RELAXED) < 2 * (i + 1); polls++)
+		for (u32 polls = 0; __atomic_load_n(arrived, __ATOMIC_RELAXED) < 2 * SIZE(x) * (i + 1); polls++)
 			if (polls > 50) __builtin_amdgcn_s_sleep(1); // the other may need this core
 		__atomic_store_n(mine, 1, __ATOMIC_SEQ_CST);
-		rounds[i].saw[me] = __atomic_load_n(theirs, __ATOMIC_SEQ_CST);
+		rounds[i].saw[me][ITEM(x)] = __atomic_load_n(theirs, __ATOMIC_SEQ_CST);
 	}
 }`
 
 func TestAtomicLoadsFollowEarlierStores(t *testing.T) {
 	type round struct {
 		flag [2][16]uint32
-		saw  [16]uint32
+		saw  [2][2]uint32
+		_    [12]uint32
 	}
-	const count = 2000
+	const count = uint32(2000)
 	build := kt.Build{Compiler: kt.Clang19, Arch: isa.GFX90A, Flags: "-O2"}
 	object := build.Compile(t, storeBuffering)
 	kt.ForEachEngine(t, func(t *testing.T, d *kt.Device) {
-		module, rounds, arrived := d.Load(build.Arch, object), d.Allocate(count*int(unsafe.Sizeof(round{}))), d.Allocate(4)
-		other, done := module.Dispatch("k", kt.Linear(1, 1), rounds, uint32(count), arrived, uint32(1)), make(chan error)
-		go func() { done <- d.Execute(other) }()
-		module.Launch("k", kt.Linear(1, 1), rounds, uint32(count), arrived, uint32(0))
-		require.NoError(t, <-done)
-		blind := 0
-		for _, r := range kt.View[round](rounds) {
-			if r.saw[0]|r.saw[1] == 0 {
-				blind++
+		module := d.Load(build.Arch, object)
+		for _, lanes := range []uint32{2, 1} {
+			rounds, arrived, shape := d.Allocate(int(count)*int(unsafe.Sizeof(round{}))), d.Allocate(4), kt.Linear(lanes, lanes)
+			other, done := module.Dispatch("k", shape, rounds, count, arrived, uint32(1)), make(chan error)
+			go func() { done <- d.Execute(other) }()
+			module.Launch("k", shape, rounds, count, arrived, uint32(0))
+			require.NoError(t, <-done)
+			blind := 0
+			for _, r := range kt.View[round](rounds) {
+				if r.saw[0][0]|r.saw[1][0] == 0 {
+					blind++
+				}
 			}
+			require.Zero(t, blind, "rounds of %d lanes in which neither saw the other's flag", lanes)
 		}
-		require.Zero(t, blind, "rounds in which neither saw the other's flag")
 	})
 }
