@@ -73,14 +73,35 @@ func isResult(in *isa.Inst, role isa.Role) bool {
 	return role == isa.Dst && !in.Is(op.KeepsDst) || role == isa.Carry || role == isa.Data && in.Op == op.Load
 }
 
+// isSpareHalf reports whether an operand of vector arithmetic is a pair of which only the high
+// register counts here. A compiler that wants only the low half of the result lets that be any.
+func (d *derivedSet) isSpareHalf(in *isa.Inst, o isa.Operand) bool {
+	return in.Encoding.IsVectorALU() && o.Kind == isa.Vector && o.Regs == 2 && !d.vectors[o.Reg]
+}
+
 // readBy counts a call or a return as reading the first vector registers, which hold arguments and results.
 func (d *derivedSet) readBy(in *isa.Inst) bool {
 	for role, operand := range in.Operands {
-		if (!isResult(in, isa.Role(role)) || in.Is(op.ReadsDst)) && d.has(operand) {
+		if (!isResult(in, isa.Role(role)) || in.Is(op.ReadsDst)) && d.has(operand) && !d.isSpareHalf(in, operand) {
 			return true
 		}
 	}
 	return d.decides(in) || in.Is(op.Jumps) && in.Is(op.ReadsAny) && d.has(isa.Operand{Kind: isa.Vector, Regs: 2})
+}
+
+// assign accounts for what an instruction writes.
+func (d *derivedSet) assign(in *isa.Inst, derived bool) {
+	for role, operand := range in.Operands {
+		if isResult(in, isa.Role(role)) {
+			d.set(operand, derived)
+		}
+	}
+	if to, from := in.Operands[isa.Dst], in.Operands[isa.Src0]; in.Op == op.Mov && to.Kind == isa.Scalar {
+		d.noteCopy(to.Reg, from)
+	}
+	if in.Is(op.WritesSCC) {
+		d.scc = derived
+	}
 }
 
 // flowsOnlyTo follows a value through straight-line code, and reports whether a rule accepts some use of it and refuses none.
@@ -90,24 +111,19 @@ func flowsOnlyTo(value isa.Operand, code iter.Seq[*isa.Inst], rule func(*isa.Ins
 	derived.set(value, true)
 	passes := 0
 	for in := range code {
-		verdict := accepted
-		if derived.readBy(in) {
-			verdict = rule(in, &derived)
+		var passesOn [2]bool // both halves of a dual instruction read before either writes
+		for i, half := range [...]*isa.Inst{in, in.Dual} {
+			if half == nil || !derived.readBy(half) {
+				continue
+			}
+			verdict := rule(half, &derived)
 			if passes += int(bit(verdict == passed)); verdict == refused || verdict == settled || passes > mostPasses {
 				return verdict == settled
 			}
-			isAccepted = isAccepted || verdict == accepted
+			isAccepted, passesOn[i] = isAccepted || verdict == accepted, verdict == passed
 		}
-		for role, operand := range in.Operands {
-			if isResult(in, isa.Role(role)) {
-				derived.set(operand, verdict == passed)
-			}
-		}
-		if to, from := in.Operands[isa.Dst], in.Operands[isa.Src0]; in.Op == op.Mov && to.Kind == isa.Scalar {
-			derived.noteCopy(to.Reg, from)
-		}
-		if in.Is(op.WritesSCC) {
-			derived.scc = verdict == passed
+		if derived.assign(in, passesOn[0]); in.Dual != nil {
+			derived.assign(in.Dual, passesOn[1])
 		}
 	}
 	return isAccepted

@@ -244,6 +244,18 @@ CLEAN(flag_raised_once) {
   if (t % 64 == 0 && out[g] == 0 && t / 64 == 0) out[g] = 1 + g;
 }
 
+// A compiler that wants only the low half of a wide result takes any register for its operand's high half.
+CLEAN(flag_in_spare_half) {
+#ifdef __OPTIMIZE__
+  u32 flag = work[0];
+  u64 doubled;
+  __asm__("v_lshlrev_b64 %0, 1, %1" : "=v"(doubled) : "v"((u64)flag << 32 | in[i]));
+  out[i] = doubled;
+  __asm__ volatile("" : "+v"(flag) : "v"(doubled));
+  if (!flag) work[0] = 1;
+#endif
+}
+
 CLEAN(neighbouring_bytes) {
   SHARED u8 s[256];
   u32 mine = t % 64 * 4 + t / 64;
