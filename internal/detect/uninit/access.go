@@ -93,7 +93,7 @@ func (r *reading) read(lane int, into *dwords) (found bool) {
 func (w *wave) newLoad(a *gpuevent.Access) *load {
 	return &load{
 		launch: w.tool.launch, site: w.Site(0), calls: a.Calls, groupSize: w.group.Size, firstItem: uint32(a.Number * w.group.WaveSize),
-		space: a.Space, size: a.Size, isPoll: w.Inst().BypassesCache(),
+		space: a.Space, size: a.Size, isPoll: w.Inst().BypassesCache(), isMessage: w.global.isMessage(a),
 	}
 }
 

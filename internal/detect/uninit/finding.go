@@ -51,7 +51,9 @@ const (
 
 // report tells of a use by some lanes, the lowest of which has a taint.
 func (w *wave) report(how use, t taint, lanes uint64) {
-	t.load.settled = true
+	if t.load.settled = true; how == decidesBranch && t.load.isMessage {
+		return
+	}
 	if _, repeated := w.tool.judged.LoadOrStore(useKey{w.PC(), t.load.site.PC}, true); repeated {
 		w.tool.spent.noteRepeat(loadSite{t.load.site.PC, t.load.calls})
 		return

@@ -20,7 +20,7 @@ type globalSpace struct {
 	// The stretches that were last found to be written, since another tool may stop the code there all the same.
 	quiet [4]Range
 
-	polled []Address // the starts of the buffers that the workgroup has read past the cache
+	polled []polledBuffer
 
 	// The source that was last made for a store, and what for.
 	copying *Source
@@ -99,7 +99,7 @@ func (g *globalSpace) writtenAround(hull Range) Range {
 
 func (g *globalSpace) suspects(a *gpuevent.Access) (lanes uint64) {
 	if a.Direction == isa.Load && a.Wave.Inst().BypassesCache() {
-		g.notePoll(a.Address(lowest(a.Lanes)))
+		g.notePoll(a)
 	}
 	switch r, ok := hull(a); {
 	case !ok:

@@ -52,6 +52,7 @@ type load struct {
 	space     gpuevent.Space
 	size      uint32
 	isPoll    bool // it is volatile or atomic
+	isMessage bool // see message.go
 
 	lanes     uint64 // those that found unwritten bytes
 	addresses [alu.WaveSize]Address

@@ -178,6 +178,27 @@ CASE(silent_published_total, u32) {
     out[2] = ATOMIC(load_n, &out[0]);
   }
 }
+// As in a look-back scan: every lane has a flag, but only the first has a value, and only its result is kept.
+static DEVICE u32 look_back(u32 *state) {
+  state[T_] = T_ == 0;
+  if (T_ == 0) state[128] = 5;
+  BARRIER();
+  while (ATOMIC(load_n, &state[T_]) == 2) {}
+  return ATOMIC(load_n, &state[128 + T_]);
+}
+CASE(silent_message_of_nobody, u32) {
+  u32 value = look_back(fresh);
+  if (value > 3) OPAQUE(value);
+  if (T_ == 0) *out = value;
+}
+CASE(address_from_message, u32) { out[look_back(fresh) & 127] = 1; }
+CASE(branch_on_later_poll, u32) {
+  if (T_ == 0) fresh[0] = 1;
+  BARRIER();
+#pragma nounroll
+  for (u32 i = 0; i < bug + 1; i++)
+    if (ATOMIC(load_n, &fresh[i]) > 3) out[T_] = 1;
+}
 CASE(silent_after_a_branch_of_none, u32) {
   u32 x = fresh[T_];
   if (bug > 1 && x > 3) out[x] = x + 1;
