@@ -110,9 +110,9 @@ KERNEL k(Round *rounds, u32 count, u32 *arrived, u32 me) {
 
 func TestAtomicLoadsFollowEarlierStores(t *testing.T) {
 	type round struct {
-		flag [2][16]uint32
-		saw  [2][2]uint32
-		_    [12]uint32
+		_   [2][16]uint32 // the flags
+		saw [2][2]uint32
+		_   [12]uint32
 	}
 	const count = uint32(2000)
 	build := kt.Build{Compiler: kt.Clang19, Arch: isa.GFX90A, Flags: "-O2"}
