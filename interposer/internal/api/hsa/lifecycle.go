@@ -12,6 +12,7 @@ import (
 type lifecycle struct {
 	sync.Mutex
 	references int
+	firstInit  sync.Once
 }
 
 type onLoadArgs struct {
@@ -80,8 +81,17 @@ func (f *Frontend) unload(c call.Call) {
 	f.untracked.Clear()
 }
 
+// forwardInit lets the first hsa_init run alone. Under ROCr 6.4, one that races with it can succeed before the runtime has loaded.
+func (l *lifecycle) forwardInit(c call.Call) (status hsabind.Status) {
+	isFirst := false
+	if l.firstInit.Do(func() { isFirst, status = true, c.ForwardHSA() }); isFirst {
+		return status
+	}
+	return c.ForwardHSA()
+}
+
 func (f *Frontend) initialise(c call.Call, _ *call.None) hsabind.Status {
-	status := c.ForwardHSA()
+	status := f.lifecycle.forwardInit(c)
 	if status != hsabind.Success {
 		f.core.Verdict.NoticeOnce("hsa_init failed with status %#x; \"hsasan doctor\" may say why.", uint32(status))
 		return status
